@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.18)
+project(interpose VERSION 0.1.0 LANGUAGES C ASM)
+
+option(INTERPOSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(INTERPOSE_WERROR "Treat warnings as errors" OFF)
+option(INTERPOSE_TESTS "Build the tests and benchmarks" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# The build tree has the layout of an installation, so interpose finds its other programs the same
+# way in both: in ../libexec/interpose, from its own file.
+set(INTERPOSE_LIBEXEC libexec/interpose)
+set(INTERPOSE_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(INTERPOSE_LIBEXEC_DIR ${PROJECT_BINARY_DIR}/${INTERPOSE_LIBEXEC})
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wundef -Wvla -Wformat=2 -Wstrict-prototypes
+                    -Wmissing-prototypes -Wpointer-arith -Wimplicit-fallthrough)
+if(INTERPOSE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+# Everything but the stub and the guest programs links this.
+add_library(hosted INTERFACE)
+target_include_directories(hosted INTERFACE include ${PROJECT_SOURCE_DIR})
+target_compile_definitions(hosted INTERFACE INTERPOSE_VERSION="${PROJECT_VERSION}")
+target_compile_options(hosted INTERFACE -fPIE -fstack-protector-strong -fstack-clash-protection)
+target_link_options(hosted INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+if(INTERPOSE_SANITIZE)
+  target_compile_definitions(hosted INTERFACE INTERPOSE_SANITIZE)
+  target_compile_options(hosted INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all
+                                          -fno-omit-frame-pointer)
+  target_link_options(hosted INTERFACE -fsanitize=address,undefined)
+else()
+  target_compile_options(hosted INTERFACE
+    "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+endif()
+
+# interpose_library(NAME GLOB...): a static library of the matching files.
+function(interpose_library name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC hosted)
+endfunction()
+
+foreach(folder platform vfs vfs/review netstack netstack/proxy sentry sentry/policy sentry/cmd)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(INTERPOSE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,113 @@
+/*
+ * Open files and descriptor tables.
+ *
+ * A struct file is an open file description. Descriptors, messages in flight and mappings hold
+ * references; the last file_put drops its watchers, then calls release. file_put never parks.
+ */
+#pragma once
+
+#include "guest_memory.h"
+#include "wait.h"
+
+#include <sys/stat.h>
+
+struct dentry;
+struct file;
+
+/* What backs an mmap of a file. */
+struct mapping_source {
+    int descriptor; /* the host's, valid while the file lives; -1 for zeroed memory */
+    bool may_write; /* whether a shared mapping may become writable */
+};
+
+/* Any member may be NULL. All but poll, queue and release may park. */
+struct file_operations {
+    const char *kind; /* as /proc/PID/fd shows a file with no path: "pipe", "[eventfd]" */
+
+    /*
+     * offset is NULL for a file with no seek; otherwise it is advanced. flags is the file's status
+     * flags as they apply to this call: look there, not in the file, for O_NONBLOCK and O_APPEND.
+     */
+    ssize_t (*read)(struct file *file, struct io *io, int64_t *offset, int flags);
+    ssize_t (*write)(struct file *file, struct io *io, int64_t *offset, int flags);
+    int64_t (*seek)(struct file *file, int64_t offset, int whence);
+
+    /* The poll bits that hold now, and the queue woken when they may have changed. */
+    uint32_t (*poll)(struct file *file);
+    struct wait_queue *(*queue)(struct file *file);
+
+    /* -ENOTTY for a request it does not know. */
+    long (*ioctl)(struct file *file, unsigned request, guest_address argument);
+    /* fcntl commands that belong to one kind of file. -EINVAL for the others. */
+    long (*control)(struct file *file, int command, uint64_t argument);
+    /* A descriptor that could change the file is given out only if shared_write is set. */
+    int (*map)(struct file *file, bool shared_write, struct mapping_source *source);
+    void (*release)(struct file *file);
+};
+
+/* Told when a file's last reference goes, after it has been unlinked from the file. */
+struct file_watcher {
+    struct list_link link;
+    void (*closing)(struct file_watcher *watcher);
+};
+
+struct file {
+    unsigned references;
+    const struct file_operations *operations;
+    void *object; /* the operations' own */
+    int flags;    /* access mode and status flags, as F_GETFL gives them */
+    int64_t offset;
+    struct dentry *dentry; /* NULL for a file with no path */
+    struct list watchers;
+};
+
+/*
+ * A file with no path, owned by the caller. mode is what fstat shows (S_IFSOCK | 0777). Files
+ * that are one object, as a pipe's two ends are, pass the same number. On failure nothing is
+ * released.
+ */
+MUST_CHECK int file_create_anonymous(const struct file_operations *operations, void *object,
+                                     int flags, mode_t mode, uint64_t inode_number,
+                                     struct file **file);
+uint64_t file_next_inode_number(void);
+
+struct file *file_get(struct file *file);
+void file_put(struct file *file); /* accepts NULL */
+
+static inline void file_put_scoped(struct file **file)
+{
+    file_put(*file);
+}
+#define SCOPED_FILE CLEANUP(file_put_scoped) struct file
+
+/* These check the access mode. A NULL offset means the file's own position. */
+MUST_CHECK ssize_t file_read(struct file *file, struct io *io, int64_t *offset);
+MUST_CHECK ssize_t file_write(struct file *file, struct io *io, int64_t *offset);
+uint32_t file_poll(struct file *file);
+MUST_CHECK int file_stat(struct file *file, struct statx *status);
+/* The text of its /proc/PID/fd link. Returns the length, or -ENAMETOOLONG. */
+MUST_CHECK ssize_t file_describe(struct file *file, char *buffer, size_t size);
+
+#define DESCRIPTORS_MAX (1 << 20) /* in one table, whatever RLIMIT_NOFILE says */
+
+struct descriptor_table;
+
+/* Both return NULL if memory is short. */
+struct descriptor_table *descriptor_table_create(void);
+struct descriptor_table *descriptor_table_copy(struct descriptor_table *table);
+struct descriptor_table *descriptor_table_get(struct descriptor_table *table);
+void descriptor_table_put(struct descriptor_table *table);
+bool descriptor_table_is_shared(const struct descriptor_table *table);
+void descriptor_table_close_on_exec(struct descriptor_table *table);
+/* The lowest open descriptor that is at least from, or -1. */
+int descriptor_table_next(const struct descriptor_table *table, int from);
+/* No reference is taken. close_on_exec may be NULL. */
+struct file *descriptor_table_peek(const struct descriptor_table *table, int descriptor,
+                                   bool *close_on_exec);
+
+/* On the caller's table. descriptor_get returns a reference, or NULL if closed or O_PATH. */
+struct file *descriptor_get(int descriptor);
+struct file *descriptor_get_or_path(int descriptor);
+/* Takes a reference of its own. Returns the lowest free descriptor, or -EMFILE. */
+MUST_CHECK int descriptor_install(struct file *file, bool close_on_exec);
+int descriptor_close(int descriptor);

@@ -1,0 +1,121 @@
+/*
+ * What interpose hands to a new sentry, and what the two say to each other afterwards.
+ *
+ * interpose starts the sentry with no arguments and no environment, as the leader of a new session,
+ * with the descriptors below and no others. The sentry may move into a new process of the same
+ * group and parent, so interpose waits on the group.
+ */
+#pragma once
+
+#include "base.h"
+
+enum launch_descriptor {
+    /* 0, 1 and 2 carry the guest's standard streams. */
+    LAUNCH_RECORDS = 3,  /* a memfd that holds the records */
+    LAUNCH_CONTROL = 4,  /* SOCK_SEQPACKET: one struct control_message a packet */
+    LAUNCH_STUB = 5,     /* the stub's program file, open for reading */
+    LAUNCH_PROXY = 6,    /* the channel to the proxy, if there is a "proxy" record */
+    LAUNCH_TERMINAL = 7, /* the user's terminal as a byte stream, if there is a "terminal" record */
+    LAUNCH_FIRST_FREE = 8,
+};
+
+/*
+ * A record is a key and up to LAUNCH_FIELDS_MAX strings. Numbers are decimal, modes octal.
+ *
+ *   argument TEXT            the command, one record a word; it is looked up in the guest's PATH
+ *   variable NAME=VALUE
+ *   directory PATH           where the command starts
+ *   user UID GID             group GID (supplementary)    umask MODE    hostname NAME
+ *   ignore SIGNAL            the command starts with this signal ignored
+ *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
+ *                            no-namespaces, no-landlock, slot-copies (as under Yama)
+ *   limit NAME NUMBER        pids, memory, disk
+ *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
+ *                            sources are numbered from 0
+ *   mount TARGET KIND ...    in order, parents first. Missing mount points appear by themselves,
+ *                            and nothing is written anywhere for them.
+ *       host SOURCE                  read-only or written through, as the source is
+ *       overlay LOWER STORE LAYER    LOWER is a source, or "-" for none; the changes are kept in
+ *                                    the directory LAYER of the source STORE
+ *       tmpfs MODE | dev | proc | sys
+ *       file MODE TEXT               a read-only file with that content
+ *       symlink TEXT
+ *
+ * A part of the sentry that takes more records documents them in its own header.
+ */
+#define LAUNCH_FIELDS_MAX 7
+
+struct launch_record {
+    const char *key;
+    size_t count;
+    const char *fields[LAUNCH_FIELDS_MAX]; /* "" beyond count */
+};
+
+/* Writing. Zero the builder, add records, and finish. */
+struct launch_builder {
+    char *bytes;
+    size_t length;
+    size_t capacity;
+    int error;
+};
+
+void launch_add_fields(struct launch_builder *builder, const char *const *key_and_fields);
+#define LAUNCH_ADD(builder, ...) launch_add_fields(builder, (const char *const[]){__VA_ARGS__, NULL})
+/* Frees the builder's memory. Returns a close-on-exec memfd, or a negative errno. */
+int launch_finish(struct launch_builder *builder);
+
+/* Reading. The records stay valid for the life of the process. */
+MUST_CHECK int launch_load(int descriptor);
+/* The first record with this key after previous, which may be NULL. */
+const struct launch_record *launch_next(const char *key, const struct launch_record *previous);
+bool launch_has_option(const char *name);
+uint64_t launch_limit(const char *name, uint64_t otherwise);
+/* An O_PATH descriptor for the numbered source, or -EBADF. It is never closed. */
+int launch_source(size_t number);
+bool launch_source_is_writable(size_t number);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): this declares a variable. */
+#define LAUNCH_FOR_EACH(record, key) \
+    for (const struct launch_record *record = launch_next(key, NULL); record; \
+         record = launch_next(key, record))
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+enum control_kind {
+    /* From the sentry. interpose trusts none of it, and escapes text before printing it. */
+    CONTROL_FAILED = 1,  /* text is one line for the user; values[0] is 125, 126 or 127 */
+    CONTROL_STARTED,     /* the command is loaded; values[0] holds the WALL_* bits */
+    CONTROL_EXITED,      /* values[0] is the command's wait status; the sentry exits next */
+    CONTROL_UNSUPPORTED, /* text names a call, or a use of one, that is not served */
+    CONTROL_LIMIT,       /* text names a limit that the guest ran into */
+    CONTROL_MASKED_READ, /* text is the path of a masked file that was opened */
+    CONTROL_USAGE_QUERY, /* values[0] and [1] are a guest's pid and tid as the sentry sees them */
+
+    /* From interpose. */
+    CONTROL_SIGNAL, /* values[0] goes to the command; to its whole group if values[1] is 1 */
+    CONTROL_RESIZE, /* values are rows, columns, width and height */
+    CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
+};
+
+enum usage_value {
+    USAGE_THREAD_NANOSECONDS, /* time on a CPU */
+    USAGE_RESIDENT_BYTES,
+    USAGE_PEAK_RESIDENT_BYTES,
+    USAGE_SHARED_BYTES,
+    USAGE_MINOR_FAULTS,
+    USAGE_MAJOR_FAULTS,
+    USAGE_THREAD_RUNNING, /* 1 or 0 */
+};
+
+enum wall {
+    WALL_LANDLOCK = 1,
+    WALL_NAMESPACES = 2,
+};
+
+#define CONTROL_TEXT_MAX 4096
+
+/* A packet may stop after the NUL of text. */
+struct control_message {
+    uint64_t kind;
+    int64_t values[8];
+    char text[CONTROL_TEXT_MAX];
+};

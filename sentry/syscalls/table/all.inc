@@ -1,0 +1,5 @@
+/* The whole syscall table. syscall.h explains a row. */
+#include "files.inc"
+#include "processes.inc"
+#include "sockets.inc"
+#include "streams.inc"

@@ -1,0 +1,1 @@
+/* Paths, descriptors and file contents. */

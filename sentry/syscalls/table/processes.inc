@@ -1,0 +1,1 @@
+/* Processes, signals, memory, time and identity. */

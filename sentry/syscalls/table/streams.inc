@@ -1,0 +1,1 @@
+/* Pipes, event descriptors and waiting on many descriptors. */

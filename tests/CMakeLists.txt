@@ -1,0 +1,25 @@
+pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+
+# interpose_unit_test(NAME LIBRARY...): the Check program NAME.c of the current folder.
+function(interpose_unit_test name)
+  add_executable(unit_${name} ${name}.c)
+  target_link_libraries(unit_${name} PRIVATE hosted ${ARGN} PkgConfig::CHECK)
+  add_test(NAME unit.${name} COMMAND unit_${name})
+endfunction()
+
+file(GLOB unit_folders CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
+foreach(list_file ${unit_folders})
+  get_filename_component(folder ${list_file} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+# Guest programs are ordinary Linux programs, built without sanitizers.
+add_library(guest_harness STATIC guest/harness.c)
+file(GLOB guest_sources CONFIGURE_DEPENDS guest/*_test.c)
+foreach(source ${guest_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE guest_harness Threads::Threads)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/guest)
+  add_test(NAME native.${name} COMMAND ${name})
+endforeach()

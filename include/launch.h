@@ -60,7 +60,8 @@ struct launch_builder {
 };
 
 void launch_add_fields(struct launch_builder *builder, const char *const *key_and_fields);
-#define LAUNCH_ADD(builder, ...) launch_add_fields(builder, (const char *const[]){__VA_ARGS__, NULL})
+#define LAUNCH_ADD(builder, ...) \
+    launch_add_fields(builder, (const char *const[]){__VA_ARGS__, NULL})
 /* Frees the builder's memory. Returns a close-on-exec memfd, or a negative errno. */
 int launch_finish(struct launch_builder *builder);
 
@@ -89,6 +90,7 @@ enum control_kind {
     CONTROL_LIMIT,       /* text names a limit that the guest ran into */
     CONTROL_MASKED_READ, /* text is the path of a masked file that was opened */
     CONTROL_USAGE_QUERY, /* values[0] and [1] are a guest's pid and tid as the sentry sees them */
+    CONTROL_NETWORK_DENIED, /* with no proxy: text is a name or an address, values[0] the port */
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] goes to the command; to its whole group if values[1] is 1 */

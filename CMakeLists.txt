@@ -51,7 +51,8 @@ function(interpose_library name)
   target_link_libraries(${name} PUBLIC hosted)
 endfunction()
 
-foreach(folder platform vfs vfs/review netstack netstack/proxy sentry sentry/policy sentry/cmd)
+foreach(folder platform vfs vfs/review netstack netstack/proxy sentry sentry/support
+               sentry/policy sentry/cmd)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

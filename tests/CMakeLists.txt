@@ -23,3 +23,25 @@ foreach(source ${guest_sources})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/guest)
   add_test(NAME native.${name} COMMAND ${name})
 endforeach()
+
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+add_executable(forbid e2e/forbid.c)
+target_link_libraries(forbid PRIVATE PkgConfig::SECCOMP)
+
+# The system's Python, which has the modules that the system's packages installed.
+find_program(INTERPOSE_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+# interpose_python_test(NAME ARGUMENT...): runs Python in e2e/, against this build.
+function(interpose_python_test name)
+  add_test(NAME ${name} COMMAND ${INTERPOSE_PYTHON} -B ${ARGN}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900
+                       ENVIRONMENT INTERPOSE_BUILD=${PROJECT_BINARY_DIR})
+endfunction()
+
+file(GLOB e2e_sources CONFIGURE_DEPENDS e2e/test_*.py)
+foreach(source ${e2e_sources})
+  get_filename_component(module ${source} NAME_WE)
+  string(REGEX REPLACE "^test_" "e2e." name ${module})
+  interpose_python_test(${name} -m unittest ${module})
+endforeach()

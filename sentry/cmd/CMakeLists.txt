@@ -1,0 +1,17 @@
+# Two programs share these sources, and each links only what its commands reach. interpose needs
+# nothing but libc, since every run pays for its start; it hands the other commands to
+# interpose-tools, which may load any library.
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
+add_library(commands STATIC ${sources})
+target_link_libraries(commands PUBLIC policy launch)
+
+add_executable(interpose main.c)
+add_executable(interpose-tools tools_main.c)
+target_link_libraries(interpose PRIVATE commands)
+target_link_libraries(interpose-tools PRIVATE commands)
+set_target_properties(interpose PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_BIN_DIR})
+set_target_properties(interpose-tools PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})
+
+install(TARGETS interpose DESTINATION bin)
+install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC} USE_SOURCE_PERMISSIONS)

@@ -1,0 +1,109 @@
+/*
+ * Finding the workspace and its git directory. A ".git" file comes with the workspace, so where it
+ * points is believed only if that place, which the workspace cannot have written, points back.
+ */
+#include "workspace.h"
+
+#include "git_config.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *resolve_from(const char *directory, const char *path)
+{
+    return path_real(path[0] == '/' ? path : path_join(directory, path));
+}
+
+/* The path that a one-line file holds after the prefix, or NULL. */
+static const char *read_pointer(const char *directory, const char *name, const char *prefix)
+{
+    const char *text = file_read(AT_FDCWD, path_join(directory, name), O_NOFOLLOW, PATH_MAX, NULL);
+    const char *path = text ? text_after(text, prefix) : NULL;
+    return path ? resolve_from(directory, text_trim(path)) : NULL;
+}
+
+static bool is_same(const char *path, const char *expected)
+{
+    return path && text_equal(path, expected);
+}
+
+/* The common directory, if the git directory belongs to this work tree; otherwise NULL. */
+static const char *checked_common_directory(const char *git_directory, const char *work_tree)
+{
+    const char *common = read_pointer(git_directory, "commondir", "");
+    if (common) {
+        const char *back = read_pointer(git_directory, "gitdir", "");
+        bool listed = text_equal(path_parent(git_directory), path_join(common, "worktrees"));
+        return listed && is_same(back, path_join(work_tree, ".git")) ? common : NULL;
+    }
+    const char *back = git_config_value(path_join(git_directory, "config"), "core.worktree");
+    return back && is_same(resolve_from(git_directory, back), work_tree) ? git_directory : NULL;
+}
+
+static void find_git(struct workspace *workspace)
+{
+    const char *own = path_join(workspace->path, ".git");
+    struct stat status;
+    if (lstat(own, &status) == 0 && S_ISDIR(status.st_mode)) {
+        workspace->git_directory = workspace->git_common = own;
+        return;
+    }
+    const char *directory = read_pointer(workspace->path, ".git", "gitdir:");
+    const char *common = directory ? checked_common_directory(directory, workspace->path) : NULL;
+    if (!common)
+        return;
+    bool outside = !path_is_within(common, workspace->path);
+    /* A worktree can lie inside a bare repository, but then it would be in two layers at once. */
+    if (outside &&
+        (path_is_within(workspace->path, common) || access(path_join(common, "HEAD"), F_OK) < 0))
+        return;
+    workspace->git_directory = directory;
+    workspace->git_common = common;
+    workspace->git_is_outside = outside;
+}
+
+static bool holds_home(const char *path, const char *home)
+{
+    return text_equal(path, "/") || (home && path_is_within(home, path));
+}
+
+/* A repository of dotfiles at the home directory does not claim everything below it. */
+static const char *enclosing_work_tree(const char *directory, const char *home)
+{
+    for (const char *path = directory; !holds_home(path, home); path = path_parent(path)) {
+        struct stat status;
+        if (lstat(path_join(path, ".git"), &status) < 0)
+            continue;
+        /* Anyone can make /tmp/.git; that must not widen the workspace of others. */
+        bool foreign =
+            status.st_uid != geteuid() && stat(path, &status) == 0 && (status.st_mode & S_IWOTH);
+        return foreign ? directory : path;
+    }
+    return directory;
+}
+
+struct workspace workspace_find(const struct settings *settings)
+{
+    const char *home = path_home();
+    const char *here = path_real(".");
+    const char *given = settings_text(settings, OPTION_WORKSPACE, NULL);
+    if (!given && !here)
+        fail("cannot find the current directory: %m; use --workspace DIR");
+    const char *path = given ? path_real(given) : enclosing_work_tree(here, home);
+    if (!path)
+        fail("cannot use the workspace %s: %m", given);
+    if (!path_is_directory(path))
+        fail("the workspace %s is not a directory", path);
+    if (holds_home(path, home))
+        fail("refusing %s as the workspace: it would show the whole home directory, with its keys "
+             "and tokens; change to a project, or use --workspace DIR",
+             path);
+
+    struct workspace workspace = {.path = path};
+    workspace.start = here && path_is_within(here, path) ? here : path;
+    find_git(&workspace);
+    return workspace;
+}

@@ -1,0 +1,1 @@
+interpose_library(support *.c)

@@ -1,0 +1,38 @@
+/* Lines for the user. Each is escaped and leaves in one write, so it cannot drive a terminal. */
+#include "support.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+PRINTF_LIKE(1, 0) static void print_line(const char *format, va_list arguments)
+{
+    const char *line = text_escape(text_format_list(format, arguments));
+    fflush(stdout);
+    fputs(text_format("interpose: %s\n", line), stderr);
+}
+
+void fail(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
+    exit(EXIT_REFUSED);
+}
+
+void notice(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_line(format, arguments);
+    va_end(arguments);
+}
+
+bool colour_wanted(int descriptor)
+{
+    const char *refused = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    if ((refused && *refused) || (terminal && text_equal(terminal, "dumb")))
+        return false;
+    return isatty(descriptor);
+}

@@ -3,6 +3,8 @@
 
 #include "file.h"
 
+#include <sys/epoll.h>
+
 struct pipe;
 struct terminal;
 
@@ -13,6 +15,50 @@ struct terminal;
 MUST_CHECK int fifo_open(struct file *file, struct pipe **pipe);
 MUST_CHECK int device_open(struct file *file, unsigned major, unsigned minor);
 
+/* In pages. Past the soft total new pipes are small; past the hard one there are none. */
+#define PIPE_PAGES_MAX 256
+#define PIPE_TOTAL_PAGES_SOFT 16384
+#define PIPE_TOTAL_PAGES_HARD 131072
+
+/* ends[0] reads and ends[1] writes. flags may hold O_NONBLOCK and O_DIRECT. */
+MUST_CHECK int pipe_create(int flags, struct file *ends[2]);
+/* NULL unless file is an end of a pipe or FIFO. */
+struct pipe *pipe_of(const struct file *file);
+
+/*
+ * For splice, tee and sendfile, which check access modes and that the two pipes differ. These
+ * park. nonblocking applies to the pipes alone; offset is as for file_read.
+ */
+MUST_CHECK ssize_t pipe_fill_from(struct pipe *pipe, struct file *from, int64_t *offset,
+                                  size_t length, bool nonblocking);
+MUST_CHECK ssize_t pipe_drain_to(struct pipe *pipe, struct file *to, int64_t *offset, size_t length,
+                                 bool nonblocking);
+MUST_CHECK ssize_t pipe_transfer(struct pipe *from, struct pipe *to, size_t length,
+                                 bool nonblocking, bool consume);
+/* For vmsplice: unlike a write, it returns as soon as the pipe has taken something. */
+MUST_CHECK ssize_t pipe_fill_from_memory(struct pipe *pipe, struct io *io, bool nonblocking);
+
+/* flags are those of the syscalls, less close-on-exec. */
+MUST_CHECK int eventfd_create_file(uint64_t count, int flags, struct file **file);
+MUST_CHECK int timerfd_create_file(clockid_t clock, int flags, struct file **file);
+MUST_CHECK int epoll_create_file(struct file **file);
+
+/* Nanoseconds. A value of 0 means that the timer is off. */
+struct timerfd_setting {
+    int64_t value;
+    int64_t interval;
+};
+/* Both fail with -EINVAL for another kind of file. */
+MUST_CHECK int timerfd_get(struct file *file, struct timerfd_setting *setting);
+MUST_CHECK int timerfd_set(struct file *file, struct timerfd_setting setting, bool absolute);
+
+#define EPOLL_WATCHES_MAX (1 << 20) /* in the whole sandbox */
+
+MUST_CHECK int epoll_control(struct file *file, int operation, struct file *target, int descriptor,
+                             struct epoll_event event);
+/* Parks. Fills events with struct epoll_event and returns how many; 0 at the deadline. */
+MUST_CHECK int epoll_collect(struct file *file, struct io *events, int64_t deadline);
+
 /*
  * Installs descriptors 0, 1 and 2 for the caller, the first task, which leads its session.
  * If a stream is a terminal, that becomes the session's.
@@ -20,7 +66,9 @@ MUST_CHECK int device_open(struct file *file, unsigned major, unsigned minor);
 MUST_CHECK int standard_streams_open(void);
 /* Parks until what the guest wrote has been handed to the host. */
 void standard_streams_drain(void);
-void standard_streams_resize(int rows, int columns, int width, int height);
 
+/* For /proc/PID/stat. The group is 0 if there is none. */
+dev_t terminal_device(const struct terminal *terminal);
+pid_t terminal_foreground_group(const struct terminal *terminal);
 /* The leader of the session that terminal controls has exited. */
 void terminal_session_ended(struct terminal *terminal);

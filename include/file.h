@@ -13,6 +13,7 @@
 
 struct dentry;
 struct file;
+struct node;
 
 /* What backs an mmap of a file. */
 struct mapping_source {
@@ -42,6 +43,14 @@ struct file_operations {
     long (*control)(struct file *file, int command, uint64_t argument);
     /* A descriptor that could change the file is given out only if shared_write is set. */
     int (*map)(struct file *file, bool shared_write, struct mapping_source *source);
+    /* The VFS has checked the arguments, and that the file is open for writing. */
+    int (*truncate)(struct file *file, int64_t length);
+    int (*allocate)(struct file *file, int mode, int64_t offset, int64_t length);
+    int (*sync)(struct file *file);
+    /* Opens a file with no path again, through /proc: gives file its operations and object. */
+    int (*reopen)(struct file *original, struct file *file);
+    /* Amends what fstat shows. */
+    void (*stat)(struct file *file, struct statx *status);
     void (*release)(struct file *file);
 };
 
@@ -58,7 +67,15 @@ struct file {
     int flags;    /* access mode and status flags, as F_GETFL gives them */
     int64_t offset;
     struct dentry *dentry; /* NULL for a file with no path */
+    struct node *node;
     struct list watchers;
+
+    /* The VFS's own. */
+    struct sleep_lock offset_lock; /* of a regular file or directory */
+    struct file_owner *owner;      /* who is sent SIGIO */
+    bool counts_as_writer;
+    bool counts_as_program;
+    bool reports_close;
 };
 
 /*
@@ -83,6 +100,11 @@ static inline void file_put_scoped(struct file **file)
 /* These check the access mode. A NULL offset means the file's own position. */
 MUST_CHECK ssize_t file_read(struct file *file, struct io *io, int64_t *offset);
 MUST_CHECK ssize_t file_write(struct file *file, struct io *io, int64_t *offset);
+/* The same with other status flags than the file's: O_NONBLOCK or O_APPEND for one call. */
+MUST_CHECK ssize_t file_read_as(struct file *file, struct io *io, int64_t *offset, int flags);
+MUST_CHECK ssize_t file_write_as(struct file *file, struct io *io, int64_t *offset, int flags);
+bool file_is_readable(const struct file *file);
+bool file_is_writable(const struct file *file);
 uint32_t file_poll(struct file *file);
 MUST_CHECK int file_stat(struct file *file, struct statx *status);
 /* The text of its /proc/PID/fd link. Returns the length, or -ENAMETOOLONG. */
@@ -110,4 +132,10 @@ struct file *descriptor_get(int descriptor);
 struct file *descriptor_get_or_path(int descriptor);
 /* Takes a reference of its own. Returns the lowest free descriptor, or -EMFILE. */
 MUST_CHECK int descriptor_install(struct file *file, bool close_on_exec);
+/* The same, at or above lowest. */
+MUST_CHECK int descriptor_install_from(struct file *file, int lowest, bool close_on_exec);
+/* As dup2: closes what was there. Returns descriptor, or -EBADF if it is beyond the limit. */
+MUST_CHECK int descriptor_install_at(struct file *file, int descriptor, bool close_on_exec);
+bool descriptor_is_available(void); /* whether descriptor_install would find room */
+int descriptor_set_close_on_exec(int descriptor, bool close_on_exec);
 int descriptor_close(int descriptor);

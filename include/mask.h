@@ -1,0 +1,42 @@
+/*
+ * Masking: which host files the guest sees only as stand-ins. Launch records:
+ *
+ *   mask ROOT PATTERN [STYLE]    STYLE is all (the default), credentials or private-key
+ *   unmask ROOT PATTERN
+ *
+ * ROOT is a directory as the guest names it. The last record that matches a file decides, so put
+ * those that must always hold at the end. Records apply to what the host supplies through "host"
+ * mounts and lower layers, never to what the guest made, and never to a directory itself.
+ *
+ * A masked file, or symlink, appears as a regular file with the stand-in's content. In an overlay
+ * the guest may change, rename or delete that; on a mount that is written through it may not.
+ *
+ * The functions make no host calls, so that every program can share them (target vfs_rules).
+ */
+#pragma once
+
+#include "base.h"
+
+enum mask_style {
+    MASK_NONE,
+    MASK_ALL,         /* the stand-in is empty, and the file is never opened */
+    MASK_CREDENTIALS, /* the file without its credentials: .npmrc, git's config */
+    MASK_PRIVATE_KEY, /* empty if the file holds a PEM private key; otherwise not masked */
+};
+
+/* A larger file is masked whole, whatever the style. */
+#define MASK_FILTER_BYTES_MAX MIB
+
+/*
+ * path is relative to ROOT. A pattern with no slash is matched against the last name, at any depth.
+ * Any other is matched against the whole path, name by name, after dropping a leading slash. Names
+ * are fnmatch patterns, in which a backslash quotes; the name "**" stands for any number of names.
+ */
+bool mask_pattern_matches(const char *pattern, const char *path);
+
+/*
+ * Rewrites "key = value" text in place, and returns its new length. Lines whose key speaks of a
+ * token, a password, a key, a helper or an extra header go; so does the user part of http URLs.
+ */
+size_t mask_strip_credentials(char *text, size_t length);
+bool mask_holds_private_key(const char *text, size_t length);

@@ -1,0 +1,67 @@
+/* The dentry cache and the nodes behind it, as the rest of vfs/ sees them. */
+#pragma once
+
+#include "node.h"
+
+static inline void dentry_put_scoped(struct dentry **dentry)
+{
+    dentry_put(*dentry);
+}
+#define SCOPED_DENTRY CLEANUP(dentry_put_scoped) struct dentry
+
+/* Moves whenever a cached name or attribute changes, so that copies of them can be checked. */
+extern uint64_t vfs_changes;
+
+/*
+ * What was learnt from the host in the present epoch is trusted. An epoch ends after 100 ms, or
+ * when something comes in from outside. No epoch is 0.
+ */
+extern uint64_t vfs_epoch;
+void vfs_epoch_update(void);
+
+/* A dentry that is in no cache yet. parent may be NULL. Returns NULL if memory is short. */
+struct dentry *dentry_create(struct dentry *parent, const char *name, size_t length);
+/* The cached child, with no reference and no check against the host; or NULL. */
+struct dentry *dentry_find(struct dentry *parent, const char *name, size_t length);
+/* The child, which has no node if the name does not exist. Never parks. */
+MUST_CHECK int dentry_lookup(struct dentry *parent, const char *name, size_t length,
+                             struct dentry **child);
+void dentry_cache(struct dentry *dentry);
+/* Keeps a cached dentry until it is deleted. */
+void dentry_pin(struct dentry *dentry);
+/* The name no longer leads here. Those who hold the dentry keep its node. */
+void dentry_delete(struct dentry *dentry);
+/* Swaps the places of two cached dentries. */
+void dentry_exchange(struct dentry *first, struct dentry *second);
+/* Gives a dentry a name that dentry_exchange can hand over. 0 or -ENOMEM. */
+MUST_CHECK int dentry_prepare_move(struct dentry *dentry);
+/* Deletes every cached dentry, and frees those that nobody holds. */
+void dentry_drop_all(void);
+
+bool dentry_is_within(const struct dentry *dentry, const struct dentry *ancestor);
+bool dentry_is_mount(const struct dentry *dentry);
+/*
+ * Writes "/a/b", the path from top (or from the real root, if top is not above it), so that its NUL
+ * is the buffer's last byte. It is "" for top itself. Returns its start, or NULL if it is too long.
+ */
+char *dentry_path(const struct dentry *dentry, const struct dentry *top, char *buffer, size_t size);
+
+static inline bool dentry_is_directory(const struct dentry *dentry)
+{
+    return dentry->node && S_ISDIR(dentry->node->attributes.mode);
+}
+
+static inline bool dentry_is_symlink(const struct dentry *dentry)
+{
+    return dentry->node && S_ISLNK(dentry->node->attributes.mode);
+}
+
+struct timespec node_now(void);
+/* The contents changed: moves mtime and ctime. */
+void node_touch(struct node *node);
+MUST_CHECK int dentry_refresh(struct dentry *dentry);
+MUST_CHECK int dentry_stat(struct dentry *dentry, struct statx *status);
+void node_fill_status(const struct node *node, struct statx *status);
+
+/* A file that has no operations yet. dentry may be NULL. Returns NULL if memory is short. */
+struct file *file_create(struct dentry *dentry, struct node *node, int flags);

@@ -1,0 +1,223 @@
+/*
+ * Descriptor tables. A slot holds a reference to its file.
+ *
+ * A slot is emptied before its file is put, so whatever that sets off sees a consistent table.
+ */
+#include "caller.h"
+#include "locks.h"
+#include "report.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#define FIRST_CAPACITY 64
+
+struct slot {
+    struct file *file;
+    bool close_on_exec;
+};
+
+struct descriptor_table {
+    unsigned references;
+    int capacity;
+    int first_free; /* no slot below this one is free */
+    struct slot *slots;
+};
+
+static struct object_count table_count = {.name = "descriptor tables"};
+
+static int reserve(struct descriptor_table *table, int descriptor)
+{
+    if (descriptor < table->capacity)
+        return 0;
+    int capacity = MAX(table->capacity, FIRST_CAPACITY);
+    while (capacity <= descriptor)
+        capacity *= 2;
+    struct slot *slots = realloc(table->slots, capacity * sizeof(*slots));
+    if (!slots)
+        return -ENOMEM;
+    memset(slots + table->capacity, 0, (capacity - table->capacity) * sizeof(*slots));
+    table->slots = slots;
+    table->capacity = capacity;
+    return 0;
+}
+
+static struct slot *open_slot(const struct descriptor_table *table, int descriptor)
+{
+    if (descriptor < 0 || descriptor >= table->capacity || !table->slots[descriptor].file)
+        return NULL;
+    return &table->slots[descriptor];
+}
+
+static void close_file(struct descriptor_table *table, struct file *file)
+{
+    if (file->node->locks && !(file->flags & O_PATH))
+        file->node->locks->descriptor_closed(file->node, table);
+    file_put(file);
+}
+
+static void close_slot(struct descriptor_table *table, int descriptor)
+{
+    struct file *file = table->slots[descriptor].file;
+    table->slots[descriptor] = (struct slot){0};
+    table->first_free = MIN(table->first_free, descriptor);
+    close_file(table, file);
+}
+
+struct descriptor_table *descriptor_table_create(void)
+{
+    struct descriptor_table *table = calloc(1, sizeof(*table));
+    if (!table)
+        return NULL;
+    table->references = 1;
+    object_count_add(&table_count, 1);
+    return table;
+}
+
+struct descriptor_table *descriptor_table_copy(struct descriptor_table *table)
+{
+    struct descriptor_table *copy = descriptor_table_create();
+    if (!copy)
+        return NULL;
+    for (int i = table->capacity - 1; i >= 0; i--) {
+        if (!table->slots[i].file)
+            continue;
+        if (reserve(copy, i) < 0) {
+            descriptor_table_put(copy);
+            return NULL;
+        }
+        copy->slots[i] = table->slots[i];
+        file_get(copy->slots[i].file);
+    }
+    return copy;
+}
+
+struct descriptor_table *descriptor_table_get(struct descriptor_table *table)
+{
+    table->references++;
+    return table;
+}
+
+void descriptor_table_put(struct descriptor_table *table)
+{
+    if (!table || --table->references)
+        return;
+    for (int i = 0; i < table->capacity; i++) {
+        if (table->slots[i].file)
+            close_slot(table, i);
+    }
+    free(table->slots);
+    free(table);
+    object_count_add(&table_count, -1);
+}
+
+bool descriptor_table_is_shared(const struct descriptor_table *table)
+{
+    return table->references > 1;
+}
+
+void descriptor_table_close_on_exec(struct descriptor_table *table)
+{
+    for (int i = 0; i < table->capacity; i++) {
+        if (table->slots[i].close_on_exec)
+            close_slot(table, i);
+    }
+}
+
+int descriptor_table_next(const struct descriptor_table *table, int from)
+{
+    for (int i = MAX(from, 0); i < table->capacity; i++) {
+        if (table->slots[i].file)
+            return i;
+    }
+    return -1;
+}
+
+struct file *descriptor_table_peek(const struct descriptor_table *table, int descriptor,
+                                   bool *close_on_exec)
+{
+    const struct slot *slot = open_slot(table, descriptor);
+    if (!slot)
+        return NULL;
+    if (close_on_exec)
+        *close_on_exec = slot->close_on_exec;
+    return slot->file;
+}
+
+struct file *descriptor_get_or_path(int descriptor)
+{
+    const struct slot *slot = open_slot(caller->descriptors(), descriptor);
+    return slot ? file_get(slot->file) : NULL;
+}
+
+struct file *descriptor_get(int descriptor)
+{
+    const struct slot *slot = open_slot(caller->descriptors(), descriptor);
+    return slot && !(slot->file->flags & O_PATH) ? file_get(slot->file) : NULL;
+}
+
+static int descriptor_limit(void)
+{
+    uint64_t limit = caller->limit(RLIMIT_NOFILE);
+    return MIN(limit, DESCRIPTORS_MAX);
+}
+
+static int lowest_free(struct descriptor_table *table, int lowest)
+{
+    int descriptor = MAX(lowest, table->first_free);
+    while (open_slot(table, descriptor))
+        descriptor++;
+    if (lowest <= table->first_free)
+        table->first_free = descriptor;
+    return descriptor < descriptor_limit() ? descriptor : -EMFILE;
+}
+
+bool descriptor_is_available(void)
+{
+    return lowest_free(caller->descriptors(), 0) >= 0;
+}
+
+int descriptor_install_at(struct file *file, int descriptor, bool close_on_exec)
+{
+    struct descriptor_table *table = caller->descriptors();
+    if (descriptor < 0 || descriptor >= descriptor_limit())
+        return -EBADF;
+    if (reserve(table, descriptor) < 0)
+        return -ENOMEM;
+    struct file *old = table->slots[descriptor].file;
+    table->slots[descriptor] = (struct slot){file_get(file), close_on_exec};
+    if (old)
+        close_file(table, old);
+    return descriptor;
+}
+
+int descriptor_install_from(struct file *file, int lowest, bool close_on_exec)
+{
+    int descriptor = lowest_free(caller->descriptors(), lowest);
+    return descriptor < 0 ? descriptor : descriptor_install_at(file, descriptor, close_on_exec);
+}
+
+int descriptor_install(struct file *file, bool close_on_exec)
+{
+    return descriptor_install_from(file, 0, close_on_exec);
+}
+
+int descriptor_set_close_on_exec(int descriptor, bool close_on_exec)
+{
+    struct slot *slot = open_slot(caller->descriptors(), descriptor);
+    if (!slot)
+        return -EBADF;
+    slot->close_on_exec = close_on_exec;
+    return 0;
+}
+
+int descriptor_close(int descriptor)
+{
+    struct descriptor_table *table = caller->descriptors();
+    if (!open_slot(table, descriptor))
+        return -EBADF;
+    close_slot(table, descriptor);
+    return 0;
+}

@@ -55,6 +55,8 @@ int host_unmap(void *address, size_t length);
 
 ssize_t host_receive(int descriptor, struct msghdr *message, int flags);
 int host_shutdown(int descriptor, int how);
+/* The poll bits that hold now. It does not wait. */
+uint32_t host_poll(int descriptor);
 
 void host_random(void *buffer, size_t length);
 /* Nanoseconds, or a negative errno. */

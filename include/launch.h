@@ -11,12 +11,11 @@
 
 enum launch_descriptor {
     /* 0, 1 and 2 carry the guest's standard streams. */
-    LAUNCH_RECORDS = 3,  /* a memfd that holds the records */
-    LAUNCH_CONTROL = 4,  /* SOCK_SEQPACKET: one struct control_message a packet */
-    LAUNCH_STUB = 5,     /* the stub's program file, open for reading */
-    LAUNCH_PROXY = 6,    /* the channel to the proxy, if there is a "proxy" record */
-    LAUNCH_TERMINAL = 7, /* the user's terminal as a byte stream, if there is a "terminal" record */
-    LAUNCH_FIRST_FREE = 8,
+    LAUNCH_RECORDS = 3, /* a memfd that holds the records */
+    LAUNCH_CONTROL = 4, /* SOCK_SEQPACKET: one struct control_message a packet */
+    LAUNCH_STUB = 5,    /* the stub's program file, open for reading */
+    LAUNCH_PROXY = 6,   /* the channel to the proxy, if there is a "proxy" record */
+    LAUNCH_FIRST_FREE = 7,
 };
 
 /*
@@ -86,6 +85,7 @@ enum control_kind {
     CONTROL_FAILED = 1,  /* text is one line for the user; values[0] is 125, 126 or 127 */
     CONTROL_STARTED,     /* the command is loaded; values[0] holds the WALL_* bits */
     CONTROL_EXITED,      /* values[0] is the command's wait status; the sentry exits next */
+    CONTROL_STOPPED,     /* the command has stopped; values[0] is the signal */
     CONTROL_UNSUPPORTED, /* text names a call, or a use of one, that is not served */
     CONTROL_LIMIT,       /* text names a limit that the guest ran into */
     CONTROL_MASKED_READ, /* text is the path of a masked file that was opened */
@@ -94,7 +94,6 @@ enum control_kind {
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] goes to the command; to its whole group if values[1] is 1 */
-    CONTROL_RESIZE, /* values are rows, columns, width and height */
     CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
 };
 

@@ -1,0 +1,1 @@
+/* The proxy's rows of the host-call table. */

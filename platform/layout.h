@@ -1,0 +1,28 @@
+/*
+ * Where the stub lives in every guest address space. Also included from assembly.
+ *
+ * The range lies just under Linux's base for position-independent programs. The host's mmap does
+ * not get that far down, and the sanitizers' runtimes leave it to the application. No address here
+ * is a secret.
+ */
+#pragma once
+
+#define STUB_BASE 0x550000000000
+
+/* Syscall instructions in this page are judged by the host-call table; all others trap. */
+#define STUB_GATE_BYTES 0x1000
+#define STUB_TEXT_BYTES 0x10000
+
+/* Private: each thread's stack, with its struct stub_thread at the top. */
+#define STUB_STACKS (STUB_BASE + 0x20000)
+#define STUB_STACK_BYTES 0x10000
+#define SPACE_THREADS_MAX 4096
+
+/* Shared by every guest: struct published, which only the sentry can write, and the doorbells. */
+#define STUB_PUBLISHED (STUB_BASE + 0x20000000)
+#define STUB_DOORBELLS (STUB_BASE + 0x30000000)
+
+/* Shared with the sentry alone: struct commons, which ends in the threads' slots. */
+#define STUB_COMMONS (STUB_DOORBELLS + 0x20000)
+
+#define STUB_END (STUB_BASE + 0x80000000)

@@ -1,0 +1,102 @@
+/*
+ * An address space, as the kernel knows it.
+ *
+ * The host keeps the real map. Every change to it, whether the stub made it alone or was told to,
+ * arrives through the space's journal, and mm_catch_up replays it into a sorted array of areas.
+ * The stub is not trusted, so the areas serve the guest's own view and never a security decision.
+ */
+#pragma once
+
+#include "file.h"
+#include "platform/thread.h"
+
+#define MM_AREAS_MAX 65530 /* Linux's default for vm.max_map_count */
+#define MM_LOWEST_ADDRESS 0x10000UL
+
+enum area_flag {
+    AREA_SHARED = 1,
+    AREA_MAY_WRITE = 2, /* a shared mapping that is writable, or may be made so */
+    AREA_DONT_FORK = 4,
+    AREA_LOCKED = 8,
+    AREA_STACK = 16,
+    AREA_VDSO = 32,
+    AREA_VVAR = 64,
+};
+
+struct area {
+    guest_address start, end;
+    uint64_t offset;   /* in the file */
+    struct file *file; /* a reference, or NULL */
+    uint16_t protection;
+    uint16_t flags;
+};
+
+/* A file that a batch in progress has lent to the guest. */
+struct loan {
+    struct file *file;
+    bool may_write;
+};
+
+struct patches;
+
+#define MM_AUXILIARY_WORDS 48
+
+struct mm {
+    unsigned references;
+    struct list_link link;
+    struct space *space;
+    struct area *areas;
+    size_t area_count, area_capacity;
+
+    struct sleep_lock lock; /* held over each batch and fork */
+    struct loan loans[LENT_DESCRIPTORS];
+    struct mm *forking; /* the child that gets a copy when the journal shows the fork */
+    struct patches *patches;
+
+    /* Set by exec. */
+    struct file *program;
+    guest_address code_start, code_end, data_start, data_end;
+    guest_address stack_start, stack_top;
+    guest_address arguments_start, arguments_end, environment_start, environment_end;
+    uint64_t auxiliary[MM_AUXILIARY_WORDS];
+
+    bool deny_write_execute; /* PR_SET_MDWE */
+    bool lock_future;        /* MCL_FUTURE */
+    unsigned membarrier_registrations;
+};
+
+/* These give the new space's first thread too. They park. */
+MUST_CHECK int mm_create(struct mm **mm, struct thread **thread);
+MUST_CHECK int mm_fork(struct mm *parent, struct mm **mm, struct thread **thread);
+struct mm *mm_get(struct mm *mm);
+void mm_put(struct mm *mm);
+
+/* Call it before looking at the areas of any mm but the caller's. */
+void mm_catch_up(struct mm *mm);
+/* The first area that ends after address, or NULL. Valid until the next mm_catch_up. */
+struct area *mm_find(struct mm *mm, guest_address address);
+/* The area after this one, or NULL. */
+struct area *mm_next(struct mm *mm, struct area *area);
+/* Whether the range has no hole, and every page has these PROT_* bits. */
+bool mm_covers(struct mm *mm, guest_address start, size_t length, int protection);
+/* The size of the areas that have all of these AREA_* and PROT_* bits. */
+uint64_t mm_total_bytes(const struct mm *mm, unsigned flags, int protection);
+void mm_change_flags(struct mm *mm, guest_address start, guest_address end, unsigned set,
+                     unsigned clear);
+/* "[heap]", "[stack]", "[vdso]", "[vvar]" or "". */
+const char *mm_area_name(const struct mm *mm, const struct area *area);
+guest_address mm_break_start(const struct mm *mm);
+guest_address mm_break_end(const struct mm *mm);
+/* How many areas, in all address spaces, map this file and have these AREA_* bits. */
+size_t mm_count_mappings(const struct file *file, unsigned flags);
+
+/* Runs the batch on the current thread, which is one of mm's. loans may be NULL. It parks. */
+MUST_CHECK int64_t mm_run(struct mm *mm, struct batch *batch, const struct loan *loans);
+MUST_CHECK int64_t mm_host_call(struct mm *mm, long number, uint64_t a, uint64_t b, uint64_t c,
+                                uint64_t d, uint64_t e);
+/* As mmap, for the caller. file is NULL for anonymous memory. */
+MUST_CHECK int64_t mm_map(guest_address address, size_t length, int protection, int flags,
+                          struct file *file, uint64_t offset);
+
+/* A syscall instruction that ends at address has trapped: patch it, if that is safe and pays. */
+void mm_patch_site(struct mm *mm, guest_address address);

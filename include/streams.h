@@ -14,6 +14,8 @@ struct terminal;
  */
 MUST_CHECK int fifo_open(struct file *file, struct pipe **pipe);
 MUST_CHECK int device_open(struct file *file, unsigned major, unsigned minor);
+/* Registers the mount kind "dev". */
+void devices_register(void);
 
 /* In pages. Past the soft total new pipes are small; past the hard one there are none. */
 #define PIPE_PAGES_MAX 256
@@ -67,6 +69,8 @@ MUST_CHECK int standard_streams_open(void);
 /* Parks until what the guest wrote has been handed to the host. */
 void standard_streams_drain(void);
 
+/* Someone is polling file for input. If it is the user's terminal, keys must now be relayed. */
+void terminal_expect_input(struct file *file);
 /* For /proc/PID/stat. The group is 0 if there is none. */
 dev_t terminal_device(const struct terminal *terminal);
 pid_t terminal_foreground_group(const struct terminal *terminal);

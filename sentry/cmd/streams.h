@@ -20,7 +20,6 @@ struct streams;
 /*
  * Looks at descriptors 0, 1 and 2, which must be open, and adds their launch records. for_sentry
  * gets what the sentry must have as 0, 1 and 2: close-on-exec, above 2, and owned by the streams.
- * Returns NULL after printing one line that says why.
  */
 struct streams *streams_prepare(struct launch_builder *builder, int for_sentry[STREAMS_COUNT]);
 
@@ -42,6 +41,6 @@ void streams_resume(struct streams *streams);
 
 /*
  * On every way out, once the sentry is gone and before anything is printed: shows the remaining
- * output, restores the terminal and frees the streams. Accepts NULL.
+ * output and restores the terminal. Accepts NULL.
  */
 void streams_finish(struct streams *streams);

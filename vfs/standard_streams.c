@@ -1,0 +1,53 @@
+/* The first task's descriptors 0, 1 and 2, from the records of terminal_channel.h. */
+#include "host.h"
+#include "host_stream.h"
+#include "launch.h"
+#include "terminal.h"
+#include "vfs.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int open_terminal(int descriptor, struct file **file)
+{
+    struct terminal *terminal;
+    int error = terminal_channel_start(descriptor, &terminal);
+    /* The first of them becomes the session's, as any terminal does that its leader opens. */
+    return error ? error : terminal_open_peer(terminal, O_RDWR, file);
+}
+
+static int open_stream(const struct launch_record *record, int descriptor, struct file **file)
+{
+    const char *kind = record->fields[1];
+    if (strcmp(kind, "file") == 0)
+        return host_stream_open_file(descriptor, file);
+    if (strcmp(kind, "pipe") == 0 || strcmp(kind, "private-pipe") == 0)
+        return host_stream_open_pipe(descriptor, strcmp(kind, "pipe") != 0, file);
+    if (strcmp(kind, "device") == 0)
+        return vfs_open(AT_FDCWD, record->fields[2],
+                        host_control(descriptor, F_GETFL, 0) & O_ACCMODE, 0, file);
+    if (strcmp(kind, "terminal") == 0)
+        return open_terminal(descriptor, file);
+    *file = descriptor_get(atoi(record->fields[2]));
+    return *file ? 0 : -EINVAL;
+}
+
+int standard_streams_open(void)
+{
+    LAUNCH_FOR_EACH(record, "stream") {
+        int descriptor = atoi(record->fields[0]);
+        SCOPED_FILE *file = NULL;
+        int result = open_stream(record, descriptor, &file);
+        if (result == 0)
+            result = descriptor_install_at(file, descriptor, false);
+        if (result < 0)
+            return result;
+    }
+    return 0;
+}
+
+void standard_streams_drain(void)
+{
+    terminal_channels_finish();
+}

@@ -28,6 +28,15 @@ void *allocate(size_t count, size_t size)
     return block->bytes;
 }
 
+void allocations_release(void)
+{
+    while (last_block) {
+        struct block *block = last_block;
+        last_block = block->previous;
+        free(block);
+    }
+}
+
 /* The capacity is the next power of two, so it need not be stored. */
 void *grow(void *items, size_t count, size_t size)
 {

@@ -33,6 +33,9 @@ __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size);
 /* Returns items, or a larger copy, with room for one more after count. Start with NULL and 0. */
 __attribute__((returns_nonnull)) void *grow(void *items, size_t count, size_t size);
 
+/* Frees all that was allocated, for a fuzzer between two inputs. */
+void allocations_release(void);
+
 /* items is NULL while the list is empty, and ends in NULL afterwards. */
 struct strings {
     const char **items;
@@ -53,6 +56,8 @@ bool text_ends_with(const char *text, const char *suffix);
 bool text_equal(const char *one, const char *other);
 /* Without the white space at either end. */
 char *text_trim(const char *text);
+/* The length of the UTF-8 character at text, or 0 if there is none. */
+size_t text_decode(const char *text, uint32_t *character);
 /* Controls, direction overrides and bytes that are not UTF-8 become \n, \t or \xNN. */
 const char *text_escape(const char *text);
 /* One word for a shell, quoted only if it must be. */

@@ -61,8 +61,7 @@ char *text_trim(const char *text)
     return text_copy(text, length);
 }
 
-/* Returns the length of the UTF-8 character at text, or 0 if there is none. */
-static size_t decode(const char *text, uint32_t *character)
+size_t text_decode(const char *text, uint32_t *character)
 {
     static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
     const unsigned char *bytes = (const unsigned char *)text;
@@ -96,7 +95,7 @@ const char *text_escape(const char *text)
     char *escaped = allocate(strlen(text) + 1, strlen("\\xNN"));
     for (char *end = escaped; *text;) {
         uint32_t character;
-        size_t length = decode(text, &character);
+        size_t length = text_decode(text, &character);
         if (length > 0 && !is_control(character)) {
             end = mempcpy(end, text, length);
             text += length;
@@ -115,7 +114,7 @@ const char *text_json(const char *text)
     char *end = stpcpy(quoted, "\"");
     while (*text) {
         uint32_t character;
-        size_t length = decode(text, &character);
+        size_t length = text_decode(text, &character);
         if (length == 0 || is_control(character))
             end += sprintf(end, "\\u%04x", length ? character : 0xfffd);
         else if (character == '"' || character == '\\')

@@ -51,7 +51,7 @@ function(interpose_library name)
   target_link_libraries(${name} PUBLIC hosted)
 endfunction()
 
-foreach(folder platform vfs vfs/review netstack netstack/proxy sentry sentry/support
+foreach(folder platform platform/support vfs vfs/review netstack netstack/proxy sentry
                sentry/policy sentry/cmd)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

@@ -4,7 +4,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
 add_library(commands STATIC ${sources})
-target_link_libraries(commands PUBLIC policy launch)
+target_link_libraries(commands PUBLIC policy launch vfs_rules)
 
 add_executable(interpose main.c)
 add_executable(interpose-tools tools_main.c)

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "sentry/support/support.h"
+#include "support.h"
 
 /* key is "section.name" or "section.subsection.name"; section and name are in lower case. */
 typedef void git_config_visitor(const char *key, const char *value, void *context);

@@ -1,7 +1,7 @@
 /* A line is one write to a file opened for appending, so that several runs can share a log. */
 #include "network_log.h"
 
-#include "sentry/support/support.h"
+#include "support.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -43,17 +43,14 @@ static bool is_name_letter(char letter)
     return isalnum((unsigned char)letter) || letter == '-' || letter == '_' || letter == '.';
 }
 
-static const char *workspace_directory(const char *workspace)
+const char *store_directory_of(const char *workspace)
 {
-    uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
-    for (const char *at = workspace; *at; at++)
-        hash = (hash ^ (unsigned char)*at) * 0x100000001b3;
     char *label = text_format("%.24s", path_name(workspace));
     for (char *at = label; *at; at++) {
         if (!is_name_letter(*at))
             *at = '_';
     }
-    return text_format("%s/overlays/%s-%016lx", state_directory(), label, hash);
+    return text_format("%s/overlays/%s-%016lx", state_directory(), label, text_hash(workspace));
 }
 
 /* The workspace that the directory belongs to, or NULL if it has no record. */
@@ -85,7 +82,7 @@ static struct store locate(const struct workspace *workspace, const char *name)
         fail("the workspace %s overlaps %s, where overlays are kept; set XDG_STATE_HOME to a "
              "directory outside it",
              workspace->path, state_directory());
-    const char *directory = workspace_directory(workspace->path);
+    const char *directory = store_directory_of(workspace->path);
     const char *owner = read_record(directory);
     if (owner && !text_equal(owner, workspace->path))
         fail("%s holds the overlays of %s; move it away", directory, owner);

@@ -33,6 +33,8 @@ struct store_list {
 
 /* Created on first use. Fails unless it is private to the user. */
 const char *state_directory(void);
+/* The directory of a workspace's overlays. Names in it that start with a dot are not overlays. */
+const char *store_directory_of(const char *workspace);
 
 /* The overlay that --name picks. It need not exist. */
 struct store store_find(const struct workspace *workspace, const struct settings *settings);

@@ -1,7 +1,7 @@
 /* Sorts descriptors 0, 1 and 2 into the kinds of terminal_channel.h, and drives their relays. */
 #include "streams.h"
 
-#include "sentry/support/support.h"
+#include "support.h"
 #include "terminal.h"
 
 #include <fcntl.h>

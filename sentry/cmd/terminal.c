@@ -10,7 +10,7 @@
  */
 #include "terminal.h"
 
-#include "sentry/support/support.h"
+#include "support.h"
 #include "terminal_channel.h"
 
 #include <errno.h>

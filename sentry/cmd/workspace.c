@@ -25,6 +25,15 @@ static const char *read_pointer(const char *directory, const char *name, const c
     return path ? resolve_from(directory, text_trim(path)) : NULL;
 }
 
+const char *workspace_git_directory(const char *work_tree)
+{
+    const char *own = path_join(work_tree, ".git");
+    struct stat status;
+    if (lstat(own, &status) < 0)
+        return NULL;
+    return S_ISDIR(status.st_mode) ? own : read_pointer(work_tree, ".git", "gitdir:");
+}
+
 static bool is_same(const char *path, const char *expected)
 {
     return path && text_equal(path, expected);
@@ -45,13 +54,11 @@ static const char *checked_common_directory(const char *git_directory, const cha
 
 static void find_git(struct workspace *workspace)
 {
-    const char *own = path_join(workspace->path, ".git");
-    struct stat status;
-    if (lstat(own, &status) == 0 && S_ISDIR(status.st_mode)) {
-        workspace->git_directory = workspace->git_common = own;
+    const char *directory = workspace_git_directory(workspace->path);
+    if (is_same(directory, path_join(workspace->path, ".git"))) {
+        workspace->git_directory = workspace->git_common = directory;
         return;
     }
-    const char *directory = read_pointer(workspace->path, ".git", "gitdir:");
     const char *common = directory ? checked_common_directory(directory, workspace->path) : NULL;
     if (!common)
         return;

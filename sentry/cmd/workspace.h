@@ -16,5 +16,7 @@ struct workspace {
     bool git_is_outside;
 };
 
+/* What the .git of a work tree is or points to, unchecked; NULL if it has none. */
+const char *workspace_git_directory(const char *work_tree);
 /* From --workspace or the current directory. Fails if it is missing, / or the home directory. */
 struct workspace workspace_find(const struct settings *settings);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sentry/support/support.h"
+#include "support.h"
 
 enum option_id {
 #define OPTION(id, ...) OPTION_##id,

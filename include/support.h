@@ -64,6 +64,8 @@ const char *text_escape(const char *text);
 const char *text_quote(const char *text);
 /* A JSON string with its quotes. Bytes that are not UTF-8 become U+FFFD. */
 const char *text_json(const char *text);
+/* For naming files. Anyone can make two texts collide. */
+uint64_t text_hash(const char *text);
 /* "1.5 MiB" */
 const char *text_size(uint64_t bytes);
 /* The candidate that text is probably a slip for, or NULL. */
@@ -97,5 +99,9 @@ MUST_CHECK int file_replace(const char *path, const char *content);
 MUST_CHECK int directory_create(const char *path); /* and its parents */
 /* Of any depth and with any modes. Follows no symlink. */
 MUST_CHECK int tree_remove(int directory, const char *name);
+/* A list of any strings as a file, under a first line that gives its kind and version. */
+MUST_CHECK int list_file_write(const char *path, const char *header, const struct strings *list);
+/* False if the file is missing. Fails if it is damaged or has another header. */
+bool list_file_read(const char *path, const char *header, struct strings *list);
 /* The names in a directory, sorted; empty if it cannot be read. */
 struct strings directory_names(const char *path);

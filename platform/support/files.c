@@ -74,6 +74,38 @@ int file_replace(const char *path, const char *content)
     return -1;
 }
 
+/* Each string is its length, a space, its bytes and a newline. */
+int list_file_write(const char *path, const char *header, const struct strings *list)
+{
+    struct strings lines = {0};
+    for (size_t i = 0; i < list->count; i++)
+        strings_add(&lines, text_format("%zu %s\n", strlen(list->items[i]), list->items[i]));
+    return file_replace(path, text_format("%s\n%s", header, strings_join(&lines, "")));
+}
+
+bool list_file_read(const char *path, const char *header, struct strings *list)
+{
+    *list = (struct strings){0};
+    const char *text = file_read(AT_FDCWD, path, O_NOFOLLOW, 64 * MIB, NULL);
+    if (!text && errno == ENOENT)
+        return false;
+    if (!text)
+        fail("cannot read %s: %m", path);
+    /* A crash of the machine can leave a new file empty. */
+    const char *at = *text ? text_after(text, text_format("%s\n", header)) : text;
+    while (at && *at) {
+        char *start;
+        size_t length = strtoul(at, &start, 10);
+        bool whole = *start++ == ' ' && strnlen(start, length) == length && start[length] == '\n';
+        if (whole)
+            strings_add(list, text_copy(start, length));
+        at = whole ? start + length + 1 : NULL;
+    }
+    if (!at)
+        fail("%s is damaged, or from a newer interpose; upgrade, or remove it", path);
+    return true;
+}
+
 int directory_create(const char *path)
 {
     if (mkdir(path, S_IRWXU) == 0 || errno == EEXIST)

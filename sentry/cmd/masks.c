@@ -1,0 +1,323 @@
+/*
+ * The rules, weakest first: the defaults; files that git tracks; --unmask; --mask. So a mask that
+ * anyone asked for always holds, and --unmask lifts only the defaults.
+ */
+#include "masks.h"
+
+#include "git_index.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define TRACKED_HEADER "interpose tracked 1"
+#define MASKS_HEADER "interpose masks 1"
+#define MASKS_PREFIX "masks-"
+#define GLOB_LETTERS "*?[\\"
+
+/* Installed programs use some of these names for test data, so only a few rules hold everywhere. */
+static const struct {
+    enum mask_style style;
+    bool everywhere;
+    const char *patterns;
+} defaults[] = {
+    {MASK_PRIVATE_KEY, false,
+     "*.pem *.key *_rsa *_ecdsa *_ed25519 id_* *credentials*.json *service?account*.json"},
+    {MASK_CREDENTIALS, true, ".npmrc npmrc"},
+    {MASK_CREDENTIALS, false,
+     ".gitconfig config.worktree **/.git/config **/.git/modules/**/config"},
+    {MASK_ALL, true, ".env .env.* .netrc .git-credentials .pypirc"},
+    {MASK_ALL, false,
+     "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk *.p12 *.pfx *.ppk "
+     "**/.ssh/** **/.gnupg/** .pgpass .vault-token .boto .s3cfg .dockercfg .terraformrc "
+     "credentials.tfrc.json application_default_credentials.json **/.aws/** **/.azure/** "
+     "**/.config/gcloud/** **/.kube/config **/.docker/config.json **/.config/gh/hosts.yml "
+     "**/.config/git/credentials **/.cargo/credentials* **/.gem/credentials "
+     "**/.claude/.credentials.json **/.codex/auth.json"},
+};
+
+static void add(struct masks *masks, const char *root, const char *pattern, enum mask_style style,
+                const char *reason)
+{
+    masks->rules = grow(masks->rules, masks->count, sizeof(*masks->rules));
+    masks->rules[masks->count++] = (struct mask_rule){root, pattern, style, reason};
+}
+
+static const char *glob_quote(const char *text)
+{
+    char *quoted = allocate(strlen(text) + 1, 2);
+    for (char *end = quoted; *text; *end++ = *text++) {
+        if (strchr(GLOB_LETTERS, *text))
+            *end++ = '\\';
+    }
+    return quoted;
+}
+
+/* A directory or file among the user's own, against which a pattern of any depth is matched. */
+static void add_within(struct masks *masks, const struct mount *mount, const char *pattern,
+                       enum mask_style style, const char *reason)
+{
+    if (mount->kind == MOUNT_OVERLAY) {
+        add(masks, mount->target, pattern, style, reason);
+        return;
+    }
+    /* The pattern may begin above a named path: --ro ~/.aws is still a directory named .aws. */
+    const char *itself = glob_quote(mount->target);
+    const char *rest = text_after(pattern, "**/");
+    if (mask_pattern_matches(pattern, mount->target + 1))
+        add(masks, "/", itself, style, reason);
+    while (rest && (rest = strchr(rest, '/'))) {
+        if (mask_pattern_matches(text_copy(pattern, rest - pattern), mount->target + 1) ||
+            (text_equal(rest, "/**") && mask_pattern_matches(pattern, mount->target + 1)))
+            add(masks, mount->target, rest, style, reason);
+        rest++;
+    }
+    add(masks, mount->target, pattern, style, reason);
+}
+
+static void add_within_data(struct masks *masks, const struct view *view, const char *pattern,
+                            enum mask_style style, const char *reason)
+{
+    for (size_t i = 0; i < view->count; i++) {
+        if (view->mounts[i].holds_data)
+            add_within(masks, &view->mounts[i], pattern, style, reason);
+    }
+}
+
+static void add_defaults(struct masks *masks, const struct view *view)
+{
+    const struct workspace *workspace = view->workspace;
+    if (workspace->git_is_outside) {
+        add(masks, workspace->git_common, "/config", MASK_CREDENTIALS, NULL);
+        add(masks, workspace->git_common, "/modules/**/config", MASK_CREDENTIALS, NULL);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
+        struct strings patterns = strings_split(defaults[i].patterns, ' ');
+        for (size_t j = 0; j < patterns.count; j++) {
+            if (defaults[i].everywhere)
+                add(masks, "/", patterns.items[j], defaults[i].style, NULL);
+            else
+                add_within_data(masks, view, patterns.items[j], defaults[i].style, NULL);
+        }
+    }
+}
+
+static const char *tracked_file(const char *workspace)
+{
+    return path_join(store_directory_of(workspace), ".tracked");
+}
+
+struct tracking {
+    struct masks *masks;
+    const char *workspace;
+    bool has_run_before;
+    struct strings known;
+};
+
+/* Spares nearly every file of a large repository the patterns. Keep it wider than the defaults. */
+static bool may_be_secret(const char *path)
+{
+    const char *name = path_name(path);
+    const char *ending = strrchr(name, '.');
+    return path[0] == '.' || strstr(path, "/.") || !ending || text_after(name, "id_") ||
+           ending[1] == 'k' || (ending[1] == 'p' && ending[2] && strchr("e1fp", ending[2])) ||
+           strchr(ending, '_') || text_equal(ending, ".worktree") ||
+           (text_equal(ending, ".json") &&
+            (strstr(name, "credentials") || strstr(name, "account")));
+}
+
+/*
+ * A guest can put any name into the index, and apply carries the index out. So once a sandbox has
+ * run here, a newly tracked file is believed only if git holds its very content.
+ */
+static void consider_tracked(const struct git_entry *entry, void *context)
+{
+    struct tracking *tracking = context;
+    if (!may_be_secret(entry->path))
+        return;
+    const char *path = path_absolute(path_join(entry->work_tree, entry->path), "/");
+    if (!path_is_within(path, tracking->workspace) ||
+        masks_judge(tracking->masks, path) == MASK_NONE)
+        return;
+    struct stat status;
+    bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+    if (!tracking->has_run_before || strings_contain(&tracking->known, path) ||
+        (is_link && S_ISLNK(entry->mode)) || git_entry_is_unchanged(entry))
+        strings_add(&tracking->masks->tracked, path);
+}
+
+static void add_tracked(struct masks *masks, const char *workspace)
+{
+    struct tracking tracking = {.masks = masks, .workspace = workspace};
+    tracking.has_run_before =
+        list_file_read(tracked_file(workspace), TRACKED_HEADER, &tracking.known);
+    git_index_read(workspace, consider_tracked, &tracking);
+    for (size_t i = 0; i < masks->tracked.count; i++) {
+        const char *pattern = glob_quote(masks->tracked.items[i] + strlen(workspace));
+        add(masks, workspace, pattern, MASK_NONE, "git tracks it");
+    }
+}
+
+/* The view has each host file under its real path only. */
+static const char *without_symlinks(const char *pattern)
+{
+    size_t literal = strcspn(pattern, GLOB_LETTERS);
+    while (pattern[literal] && pattern[literal] != '/')
+        literal--;
+    const char *real = path_real(text_copy(pattern, literal));
+    return real ? text_format("%s%s", glob_quote(real), pattern + literal) : NULL;
+}
+
+/* A pattern that names a directory covers what it holds. */
+static void add_tree(struct masks *masks, const char *pattern, enum mask_style style,
+                     const char *reason)
+{
+    add(masks, "/", pattern, style, reason);
+    add(masks, "/", path_join(pattern, "**"), style, reason);
+}
+
+static void add_asked(struct masks *masks, const struct view *view, const char *glob,
+                      enum mask_style style, const char *reason)
+{
+    const char *workspace = view->workspace->path;
+    struct strings names = strings_split(glob, '/');
+    const char *joined = strings_join(&names, "/");
+    bool is_name = names.count == 1 && glob[0] != '/' && !text_equal(joined, "~") &&
+                   !text_equal(joined, ".") && !text_equal(joined, "..");
+    if (is_name || text_after(glob, "**/")) {
+        add_within_data(masks, view, joined, style, reason);
+        add_within_data(masks, view, text_format("%s%s/**", is_name ? "**/" : "", joined), style,
+                        reason);
+        return;
+    }
+    const char *pattern = path_absolute(glob, glob_quote(workspace));
+    add_tree(masks, pattern, style, reason);
+    /* A repository's symlink must not turn --unmask toward another file. */
+    if (style == MASK_NONE && path_is_within(pattern, glob_quote(workspace)))
+        return;
+    const char *real = without_symlinks(pattern);
+    if (real && !text_equal(real, pattern))
+        add_tree(masks, real, style, reason);
+}
+
+struct masks masks_build(const struct settings *settings, const struct view *view)
+{
+    struct masks masks = {0};
+    add_defaults(&masks, view);
+    add_tracked(&masks, view->workspace->path);
+    SETTINGS_FOR_EACH(setting, settings, OPTION_UNMASK) {
+        add_asked(&masks, view, setting->text, MASK_NONE, setting_label(OPTION_UNMASK, setting));
+    }
+    SETTINGS_FOR_EACH(setting, settings, OPTION_MASK) {
+        add_asked(&masks, view, setting->text, MASK_ALL, setting_label(OPTION_MASK, setting));
+    }
+    return masks;
+}
+
+const struct mask_rule *masks_find(const struct masks *masks, const char *path)
+{
+    for (size_t i = masks->count; i-- > 0;) {
+        const struct mask_rule *rule = &masks->rules[i];
+        if (!path_is_within(path, rule->root))
+            continue;
+        const char *rest = path + strlen(rule->root);
+        rest += *rest == '/';
+        if (*rest && mask_pattern_matches(rule->pattern, rest))
+            return rule;
+    }
+    return NULL;
+}
+
+enum mask_style masks_judge(const struct masks *masks, const char *path)
+{
+    const struct mask_rule *rule = masks_find(masks, path);
+    if (!rule || rule->style != MASK_PRIVATE_KEY)
+        return rule ? rule->style : MASK_NONE;
+    size_t length;
+    const char *text = file_read(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length);
+    if (text)
+        return mask_holds_private_key(text, length) ? MASK_ALL : MASK_NONE;
+    return access(path, F_OK) == 0 ? MASK_ALL : MASK_NONE;
+}
+
+static const char *const style_names[] = {
+    [MASK_NONE] = "none",
+    [MASK_ALL] = "all",
+    [MASK_CREDENTIALS] = "credentials",
+    [MASK_PRIVATE_KEY] = "private-key",
+};
+
+void masks_describe(const struct masks *masks, struct launch_builder *builder)
+{
+    for (size_t i = 0; i < masks->count; i++) {
+        const struct mask_rule *rule = &masks->rules[i];
+        if (rule->style == MASK_NONE)
+            LAUNCH_ADD(builder, "unmask", rule->root, rule->pattern);
+        else
+            LAUNCH_ADD(builder, "mask", rule->root, rule->pattern, style_names[rule->style]);
+    }
+}
+
+static void write_if_changed(const char *path, const char *header, const struct strings *list)
+{
+    struct strings old;
+    if (list_file_read(path, header, &old) &&
+        text_equal(strings_join(&old, "\n"), strings_join(list, "\n")))
+        return;
+    if (list_file_write(path, header, list) < 0)
+        fail("cannot write %s: %m", path);
+}
+
+void masks_remember(const struct masks *masks, const struct store *store)
+{
+    write_if_changed(tracked_file(store->workspace), TRACKED_HEADER, &masks->tracked);
+    struct strings fields = {0};
+    for (size_t i = 0; i < masks->count; i++) {
+        strings_add(&fields, style_names[masks->rules[i].style]);
+        strings_add(&fields, masks->rules[i].root);
+        strings_add(&fields, masks->rules[i].pattern);
+    }
+    uint64_t hash = text_hash(strings_join(&fields, "\n"));
+    write_if_changed(text_format("%s/" MASKS_PREFIX "%016lx", store->path, hash), MASKS_HEADER,
+                     &fields);
+}
+
+static enum mask_style style_named(const char *name)
+{
+    for (enum mask_style style = 0; style < ARRAY_SIZE(style_names); style++) {
+        if (text_equal(name, style_names[style]))
+            return style;
+    }
+    return MASK_ALL;
+}
+
+struct mask_history mask_history_load(const struct store *store)
+{
+    struct mask_history history = {0};
+    struct strings names = directory_names(store->path);
+    for (size_t i = 0; i < names.count; i++) {
+        struct strings fields;
+        if (!text_after(names.items[i], MASKS_PREFIX) ||
+            !list_file_read(path_join(store->path, names.items[i]), MASKS_HEADER, &fields))
+            continue;
+        history.runs = grow(history.runs, history.count, sizeof(*history.runs));
+        struct masks *masks = &history.runs[history.count++];
+        for (size_t j = 0; j + 2 < fields.count; j += 3)
+            add(masks, fields.items[j + 1], fields.items[j + 2], style_named(fields.items[j]), "");
+    }
+    return history;
+}
+
+enum mask_style mask_history_judge(const struct mask_history *history, const char *path)
+{
+    enum mask_style weakest = MASK_NONE;
+    for (size_t i = 0; i < history->count; i++) {
+        enum mask_style style = masks_judge(&history->runs[i], path);
+        if (style == MASK_NONE)
+            return MASK_NONE;
+        weakest = MAX(weakest, style);
+    }
+    return weakest;
+}

@@ -1,0 +1,34 @@
+/* One sandbox, from its settings to its exit status. Every command that starts one comes here. */
+#pragma once
+
+#include "masks.h"
+
+/* What a sandbox would be. Making it changes nothing but the state directory's existence. */
+struct plan {
+    struct settings *settings; /* of every layer of policy */
+    struct workspace *workspace;
+    struct view view;
+    struct masks masks;
+    struct strings environment;
+};
+
+/* From the settings of the command line. */
+struct plan plan_make(struct settings *settings);
+
+/* What the sentry reported. Each list keeps at most NOTES_MAX distinct lines. */
+#define NOTES_MAX 200
+struct outcome {
+    int status; /* for interpose to exit with */
+    bool started;
+    unsigned walls;
+    struct strings unsupported;
+    struct strings limits;
+    struct strings masked_reads;
+    struct strings failures; /* why the status is not the command's own */
+};
+
+/*
+ * Runs the settings' operands, and prints the closing summary. records may hold launch records of
+ * the caller's own. Signals stay blocked afterwards.
+ */
+struct outcome sandbox_run(const struct plan *plan, struct launch_builder *records);

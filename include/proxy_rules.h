@@ -142,6 +142,9 @@ const char *proxy_judge_address(const struct proxy_rules *rules,
                                 const struct proxy_decision *decision,
                                 const struct in6_addr *address, uint16_t port, bool own);
 
+/* Why something was refused, given the deny rule that decided, or NULL. */
+void proxy_explain_refusal(const struct proxy_rule *rule, char *text, size_t size);
+
 /* What `why` is asked about: [METHOD ]URL, or HOST[:PORT]. */
 struct proxy_target {
     struct proxy_host host;

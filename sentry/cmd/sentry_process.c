@@ -37,7 +37,7 @@ static int arrange(posix_spawn_file_actions_t *actions, const int descriptors[LA
     return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, LAUNCH_FIRST_FREE);
 }
 
-static pid_t spawn(const char *program, const int descriptors[LAUNCH_FIRST_FREE])
+pid_t process_spawn(const char *program, const int descriptors[LAUNCH_FIRST_FREE])
 {
     sigset_t none;
     sigset_t all;
@@ -100,7 +100,7 @@ struct sentry_process sentry_process_start(int descriptors[LAUNCH_FIRST_FREE])
     if (descriptors[LAUNCH_STUB] < 0)
         fail("cannot open %s: %m", stub);
 
-    struct sentry_process process = {.group = spawn(program, descriptors), .control = channel[0]};
+    struct sentry_process process = {.group = process_spawn(program, descriptors), .control = channel[0]};
     close(descriptors[LAUNCH_CONTROL]);
     close(descriptors[LAUNCH_STUB]);
     if (!tie_to_our_life(life, process.group)) {

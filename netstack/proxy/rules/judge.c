@@ -1,6 +1,7 @@
 /* What the rules allow. Deny wins, order never matters, and with no matching rule it is no. */
 #include "path.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static bool is_below(const char *name, const char *domain)
@@ -142,6 +143,14 @@ const char *proxy_judge_address(const struct proxy_rules *rules,
         break;
     }
     return own ? "this machine's own address" : NULL;
+}
+
+void proxy_explain_refusal(const struct proxy_rule *rule, char *text, size_t size)
+{
+    if (rule)
+        snprintf(text, size, "the deny rule '%s' matches", rule->written);
+    else
+        snprintf(text, size, "no rule allows it");
 }
 
 static bool host_is_within(const struct proxy_rule *inner, const struct proxy_rule *outer)

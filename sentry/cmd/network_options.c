@@ -1,0 +1,240 @@
+/* No message here shows a secret's value or the upstream proxy's URL, which may hold a password. */
+#include "network_options.h"
+
+#include "network.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+#define SECRET_BYTES_MAX 8192
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+
+/* For an error whose text names the value already: "policy.json:4: ", or "". */
+static const char *place_of(const struct setting *setting)
+{
+    return setting->origin.file ? text_format("%s: ", origin_text(setting->origin)) : "";
+}
+
+static void add_rules(struct proxy_rules *rules, const struct setting *settings, bool deny)
+{
+    for (const struct setting *setting = settings; setting; setting = setting->next) {
+        struct proxy_error error;
+        rules->administrator = setting->origin.layer == LAYER_ADMINISTRATOR;
+        if (!proxy_rules_add(rules, deny, setting->text, origin_text(setting->origin), &error))
+            fail("%s%s", place_of(setting), error.text);
+    }
+    rules->administrator = false;
+}
+
+static void hold_under_ceiling(struct proxy_rules *rules, const struct settings *settings)
+{
+    struct proxy_rules ceiling = {.workspace = rules->workspace};
+    add_rules(&ceiling, settings->ceiling, false);
+    const struct proxy_rule *beyond = proxy_rules_confine(rules, &ceiling);
+    proxy_rules_free(&ceiling);
+    if (beyond)
+        fail("the rule %s, from %s, goes beyond what the administrator's policy allows%s",
+             text_quote(beyond->written), beyond->origin,
+             settings->ceiling ? text_format(" (%s)", origin_text(settings->ceiling->origin)) : "");
+}
+
+const struct proxy_rules *network_rules(const struct settings *settings, const char *workspace)
+{
+    struct proxy_rules *rules = allocate(1, sizeof(*rules));
+    rules->workspace = workspace;
+    add_rules(rules, settings->values[OPTION_ALLOW], false);
+    if (settings->has_ceiling && rules->count > 0)
+        hold_under_ceiling(rules, settings);
+    add_rules(rules, settings->values[OPTION_DENY], true);
+
+    struct launch_builder unused = {0};
+    network_options_describe_addresses(settings, &unused);
+    if (settings_has(settings, OPTION_UPSTREAM_PROXY))
+        network_options_describe_upstream(settings, &unused);
+    free(unused.bytes);
+    SETTINGS_FOR_EACH(setting, settings, OPTION_SECRET)
+        network_secret_parse(setting);
+    return rules;
+}
+
+static void describe_publish(const struct setting *setting, struct strings *seen,
+                             struct launch_builder *records)
+{
+    const char *text = setting->text;
+    const char *colon = strchr(text, ':');
+    const char *inner = colon ? colon + 1 : text;
+    uint16_t host_port;
+    uint16_t guest_port;
+    if (!proxy_port_parse(text, strcspn(text, ":"), &host_port) ||
+        !proxy_port_parse(inner, strlen(inner), &guest_port))
+        fail("%s: expected PORT or HOSTPORT:PORT, each from 1 to 65535",
+             setting_label(OPTION_PUBLISH, setting));
+    const char *pair = text_format("%u:%u", host_port, guest_port);
+    if (!strings_contain(seen, pair))
+        LAUNCH_ADD(records, "publish", text_format("%u", host_port), text_format("%u", guest_port));
+    strings_add(seen, pair);
+}
+
+static void describe_fixed_address(const struct setting *setting, struct launch_builder *records)
+{
+    const char *colon = strchr(setting->text, ':');
+    struct proxy_host name;
+    struct proxy_host address;
+    uint16_t port;
+    if (!colon || !proxy_host_parse(setting->text, (size_t)(colon - setting->text), &name) ||
+        name.is_address || !proxy_authority_parse(colon + 1, strlen(colon + 1), &address, &port) ||
+        !(address.is_address || proxy_host_is_local(&address)))
+        fail("%s: expected NAME:ADDRESS or NAME:ADDRESS:PORT, as in db.example.com:10.0.0.5",
+             setting_label(OPTION_ADD_HOST, setting));
+    LAUNCH_ADD(records, "add-host", name.text, colon + 1);
+}
+
+void network_options_describe_addresses(const struct settings *settings,
+                                        struct launch_builder *records)
+{
+    struct strings published = {0};
+    SETTINGS_FOR_EACH(setting, settings, OPTION_PUBLISH)
+        describe_publish(setting, &published, records);
+    SETTINGS_FOR_EACH(setting, settings, OPTION_ADD_HOST)
+        describe_fixed_address(setting, records);
+}
+
+static const char *either_variable(const char *upper, const char *lower)
+{
+    const char *value = getenv(upper);
+    value = value && value[0] ? value : getenv(lower);
+    return value ? value : "";
+}
+
+static const char *decode_credentials(const char *text, size_t length)
+{
+    char *decoded = allocate(length + 2, 1);
+    char *out = decoded;
+    for (size_t i = 0; i < length; i++) {
+        bool escape = text[i] == '%' && i + 2 < length && isxdigit((unsigned char)text[i + 1]) &&
+                      isxdigit((unsigned char)text[i + 2]);
+        *out++ = (char)(escape ? strtol(text_copy(text + i + 1, 2), NULL, 16) : text[i]);
+        i += escape ? 2 : 0;
+    }
+    if (!memchr(text, ':', length))
+        *out = ':';
+    return decoded;
+}
+
+void network_options_describe_upstream(const struct settings *settings,
+                                       struct launch_builder *records)
+{
+    const char *source =
+        settings_has(settings, OPTION_UPSTREAM_PROXY) ? "--upstream-proxy" : "$HTTPS_PROXY";
+    const char *url = settings_text(settings, OPTION_UPSTREAM_PROXY,
+                                    either_variable("HTTPS_PROXY", "https_proxy"));
+    if (!url[0] || text_equal(url, "none"))
+        return;
+    const char *rest =
+        strncasecmp(url, "http://", strlen("http://")) == 0 ? url + strlen("http://") : url;
+    const char *at = strrchr(rest, '@');
+    const char *authority = at ? at + 1 : rest;
+    struct proxy_host host;
+    uint16_t port;
+    if (strstr(rest, "://") ||
+        !proxy_authority_parse(authority, strcspn(authority, "/"), &host, &port))
+        fail("%s is not of the form http://[USER:PASSWORD@]HOST[:PORT]; to use no proxy, pass "
+             "--upstream-proxy none",
+             source);
+    char text[PROXY_AUTHORITY_MAX];
+    proxy_authority_format(&host, port ? port : 80, text);
+    LAUNCH_ADD(records, "upstream", text, at ? decode_credentials(rest, (size_t)(at - rest)) : "");
+    struct strings exempt = strings_split(either_variable("NO_PROXY", "no_proxy"), ',');
+    for (size_t i = 0; i < exempt.count; i++)
+        LAUNCH_ADD(records, "no-proxy", text_trim(exempt.items[i]));
+}
+
+struct network_secret network_secret_parse(const struct setting *setting)
+{
+    const char *text = setting->text;
+    size_t length = strspn(text, NAME_CHARACTERS);
+    struct network_secret secret = {.name = text_copy(text, length)};
+    bool valid = length > 0 && text[length] == '=' && !isdigit((unsigned char)text[0]);
+    if (valid)
+        secret.hosts = strings_split(text + length + 1, ',');
+    struct proxy_rules hosts = {0};
+    for (size_t i = 0; valid && i < secret.hosts.count; i++) {
+        struct proxy_error error;
+        valid = secret.hosts.items[i][0] != '@' &&
+                proxy_rules_add(&hosts, false, secret.hosts.items[i], "", &error) &&
+                !proxy_rule_is_narrow(&hosts.items[i]);
+    }
+    proxy_rules_free(&hosts);
+    /* What follows the name is not shown: a likely slip is to write the value there. */
+    if (!valid || secret.hosts.count == 0)
+        fail(
+            "%s--secret takes NAME=HOST[,HOST]: the name of a variable, and the hosts that may get "
+            "its value, with no path and no wildcard over a public suffix",
+            place_of(setting));
+    return secret;
+}
+
+static const char *secret_value(const char *name)
+{
+    const char *value = getenv(name);
+    if (!value || !value[0])
+        fail("--secret %s: $%s is %s; export it before you start interpose", name, name,
+             value ? "empty" : "not set");
+    for (const char *at = value; *at; at++) {
+        if (iscntrl((unsigned char)*at) || at - value >= SECRET_BYTES_MAX)
+            fail("--secret %s: $%s cannot go into a header: it has a control character, such as a "
+                 "line break, or more than %d bytes",
+                 name, name, SECRET_BYTES_MAX);
+    }
+    return value;
+}
+
+static const char *new_placeholder(void)
+{
+    uint64_t random[2];
+    if (getrandom(random, sizeof(random), 0) != sizeof(random))
+        fail("cannot make a placeholder for a secret: %m");
+    return text_format("interpose_placeholder_%016lx%016lx", random[0], random[1]);
+}
+
+static bool is_reachable(const struct proxy_rules *rules, const char *text)
+{
+    struct proxy_rule host;
+    struct proxy_error error;
+    if (!proxy_rule_parse(text, false, &host, &error))
+        return false;
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct proxy_rule *rule = &rules->items[i];
+        if (!rule->deny &&
+            (proxy_rule_matches_host(rule, &host.host) ||
+             proxy_rule_matches_host(&host, &rule->host) ||
+             (host.wildcard && rule->wildcard && text_equal(host.host.text, rule->host.text))))
+            return true;
+    }
+    return false;
+}
+
+void network_options_describe_secrets(const struct settings *settings,
+                                      const struct proxy_rules *rules,
+                                      struct launch_builder *records, struct strings *variables)
+{
+    struct strings names = {0};
+    SETTINGS_FOR_EACH(setting, settings, OPTION_SECRET) {
+        struct network_secret secret = network_secret_parse(setting);
+        if (!strings_contain(&names, secret.name)) {
+            const char *placeholder = new_placeholder();
+            LAUNCH_ADD(records, "secret", secret.name, placeholder, secret_value(secret.name));
+            strings_add(variables, text_format("%s=%s", secret.name, placeholder));
+            strings_add(&names, secret.name);
+        }
+        bool reachable = false;
+        for (size_t i = 0; i < secret.hosts.count; i++) {
+            LAUNCH_ADD(records, "secret-host", secret.name, secret.hosts.items[i]);
+            reachable |= is_reachable(rules, secret.hosts.items[i]);
+        }
+        if (!reachable)
+            notice("--secret %s opens no host by itself: --allow its hosts too", secret.name);
+    }
+}

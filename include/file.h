@@ -110,6 +110,12 @@ MUST_CHECK int file_stat(struct file *file, struct statx *status);
 /* The text of its /proc/PID/fd link. Returns the length, or -ENAMETOOLONG. */
 MUST_CHECK ssize_t file_describe(struct file *file, char *buffer, size_t size);
 
+/* As F_SETOWN and F_GETOWN: a negative owner is a process group. */
+MUST_CHECK int file_set_owner(struct file *file, int owner);
+int file_get_owner(const struct file *file);
+/* Sends SIGURG to the owner, if there is one. */
+void file_signal_urgent(struct file *file);
+
 #define DESCRIPTORS_MAX (1 << 20) /* in one table, whatever RLIMIT_NOFILE says */
 
 struct descriptor_table;

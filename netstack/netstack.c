@@ -1,0 +1,27 @@
+/* Starting and stopping the netstack. */
+#include "dns.h"
+#include "launch.h"
+#include "outside.h"
+#include "unix.h"
+
+#define DRAIN_DURATION (2 * NANOSECONDS_PER_SECOND)
+
+void netstack_start(void)
+{
+    uint64_t share = launch_limit("memory", UINT64_MAX) / 2;
+    netstack_memory_set_limit(MIN(share, NETSTACK_MEMORY_MAX));
+    channel_start();
+}
+
+void netstack_drain(void)
+{
+    outside_drain(deadline_after(DRAIN_DURATION));
+}
+
+void netstack_stop(void)
+{
+    rights_collect();
+    tcp_finish_all();
+    channel_stop();
+    dns_forget_names();
+}

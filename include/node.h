@@ -117,7 +117,7 @@ struct node_operations {
     int (*follow)(struct dentry *dentry, struct dentry **target);
     /* Gives a regular file its operations and object. May park. */
     int (*open)(struct file *file);
-    /* Agrees to, and stores, the changes; the VFS then makes them in node->attributes. */
+    /* Stores the changes, which the VFS then makes in node->attributes. Times may be UTIME_NOW. */
     int (*set_attributes)(struct dentry *dentry, const struct attributes *wanted, unsigned changes);
     /* The node's last reference has gone. The VFS frees the node. */
     void (*release)(struct node *node);
@@ -134,6 +134,7 @@ struct node_operations {
     int (*link)(struct dentry *from, struct dentry *to);
     int (*remove)(struct dentry *dentry);
     int (*rename)(struct dentry *from, struct dentry *to, unsigned flags);
+    int (*sync_directory)(struct dentry *directory);
 };
 
 /*
@@ -150,6 +151,13 @@ int node_accept_attributes(struct dentry *dentry, const struct attributes *wante
 
 struct dentry *dentry_get(struct dentry *dentry);
 void dentry_put(struct dentry *dentry); /* accepts NULL */
+
+static inline void dentry_put_scoped(struct dentry **dentry)
+{
+    dentry_put(*dentry);
+}
+#define SCOPED_DENTRY CLEANUP(dentry_put_scoped) struct dentry
+
 /* A reference to what a link to this open file leads to; NULL if memory is short. */
 struct dentry *dentry_for_file(struct file *file);
 /* The text of a /proc link to it, with a NUL. Returns the length, or -ENAMETOOLONG. */
@@ -186,8 +194,8 @@ struct mount_kind {
 void mount_register_kind(struct mount_kind *kind);
 /* An empty mount point that covers the name; no reference is given. */
 struct dentry *mount_point(struct dentry *directory, const char *name);
-/* Takes over the reference to root, which is NULL if there was no memory for it. */
-MUST_CHECK int mount_attach(struct dentry *point, struct node *root);
+/* Takes over the reference to the node, which is NULL if there was no memory for it. */
+MUST_CHECK int mount_attach(struct dentry *point, struct node *root_node);
 /* The mounted file systems, parents first, linked by their link. */
 const struct list *mount_list(void);
 

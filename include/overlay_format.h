@@ -97,6 +97,8 @@ struct overlay_entry *overlay_journal_find_lower(const struct overlay_journal *j
                                                  const char *path);
 struct overlay_entry *overlay_journal_find_inode(const struct overlay_journal *journal,
                                                  const struct statx *upper);
+/* False if find_inode would find nothing for any file with this number. */
+bool overlay_journal_mentions_inode(const struct overlay_journal *journal, uint64_t inode);
 /* Replaces the entry with the same key, or with OVERLAY_FORGET removes it. 0 or -ENOMEM. */
 MUST_CHECK int overlay_journal_put(struct overlay_journal *journal,
                                    const struct overlay_record *record, const void *tail);

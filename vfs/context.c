@@ -1,10 +1,10 @@
 /* A root, a working directory and a umask, and paths as they look from that root. */
 #include "context.h"
 
-#include "caller.h"
-#include "dentry.h"
+#include "permission.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -75,4 +75,48 @@ ssize_t dentry_describe(struct dentry *dentry, char *buffer, size_t size)
     memmove(buffer, path, length);
     memcpy(buffer + length, suffix, suffix_length + 1);
     return length + suffix_length;
+}
+
+static int check_enterable(const struct dentry *dentry)
+{
+    return dentry_is_directory(dentry) ? permission_check(dentry->node, X_OK) : -ENOTDIR;
+}
+
+static void replace(struct dentry **slot, struct dentry *dentry)
+{
+    struct dentry *old = *slot;
+    *slot = dentry_get(dentry);
+    dentry_put(old);
+    vfs_changes++;
+}
+
+int vfs_enter_directory(struct dentry *dentry)
+{
+    int error = check_enterable(dentry);
+    if (!error)
+        replace(&caller->fs()->directory, dentry);
+    return error;
+}
+
+int vfs_change_root(struct dentry *dentry)
+{
+    int error = check_enterable(dentry);
+    if (error)
+        return error;
+    if (!permission_capable(CAP_SYS_CHROOT))
+        return -EPERM;
+    replace(&caller->fs()->root, dentry);
+    return 0;
+}
+
+ssize_t vfs_working_directory(char *buffer)
+{
+    const struct fs_context *context = caller->fs();
+    if (context->directory->deleted)
+        return -ENOENT;
+    const char *prefix = dentry_is_within(context->directory, context->root) ? "" : "(unreachable)";
+    size_t prefix_length = stpcpy(buffer, prefix) - buffer;
+    ssize_t length =
+        dentry_describe(context->directory, buffer + prefix_length, PATH_MAX - prefix_length);
+    return length < 0 ? length : length + (ssize_t)prefix_length + 1;
 }

@@ -30,12 +30,15 @@ static size_t unused_count;
 static struct object_count dentry_count = {.name = "dentries"};
 
 uint64_t vfs_epoch = 1;
+uint64_t vfs_operations;
+struct sleep_lock tree_lock;
 
 void vfs_epoch_update(void)
 {
     static int64_t ends;
     static uint64_t events_seen;
     int64_t now = clock_monotonic();
+    vfs_operations++;
     if (now < ends && events_seen == outside_events)
         return;
     ends = now + EPOCH_NANOSECONDS;

@@ -1,13 +1,7 @@
 /* The dentry cache and the nodes behind it, as the rest of vfs/ sees them. */
 #pragma once
 
-#include "node.h"
-
-static inline void dentry_put_scoped(struct dentry **dentry)
-{
-    dentry_put(*dentry);
-}
-#define SCOPED_DENTRY CLEANUP(dentry_put_scoped) struct dentry
+#include "file_calls.h"
 
 /* Moves whenever a cached name or attribute changes, so that copies of them can be checked. */
 extern uint64_t vfs_changes;
@@ -17,7 +11,20 @@ extern uint64_t vfs_changes;
  * when something comes in from outside. No epoch is 0.
  */
 extern uint64_t vfs_epoch;
+/* Called at the start of each operation, which vfs_operations counts. */
 void vfs_epoch_update(void);
+extern uint64_t vfs_operations;
+
+/* Held, from before the walk, by whoever changes names or copies a file up. */
+extern struct sleep_lock tree_lock;
+
+static inline void tree_unlock_scoped(struct sleep_lock **lock)
+{
+    sleep_lock_release(*lock);
+}
+#define LOCK_TREE_FOR_SCOPE() \
+    CLEANUP(tree_unlock_scoped) \
+    UNUSED struct sleep_lock *held_tree_lock = (sleep_lock_take(&tree_lock), &tree_lock)
 
 /* A dentry that is in no cache yet. parent may be NULL. Returns NULL if memory is short. */
 struct dentry *dentry_create(struct dentry *parent, const char *name, size_t length);
@@ -59,8 +66,10 @@ static inline bool dentry_is_symlink(const struct dentry *dentry)
 struct timespec node_now(void);
 /* The contents changed: moves mtime and ctime. */
 void node_touch(struct node *node);
+/* Copies what changes names from wanted, and moves ctime. */
+void node_apply_changes(struct attributes *attributes, const struct attributes *wanted,
+                        unsigned changes);
 MUST_CHECK int dentry_refresh(struct dentry *dentry);
-MUST_CHECK int dentry_stat(struct dentry *dentry, struct statx *status);
 void node_fill_status(const struct node *node, struct statx *status);
 
 /* A file that has no operations yet. dentry may be NULL. Returns NULL if memory is short. */

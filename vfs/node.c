@@ -73,6 +73,23 @@ void node_touch(struct node *node)
     vfs_changes++;
 }
 
+void node_apply_changes(struct attributes *attributes, const struct attributes *wanted,
+                        unsigned changes)
+{
+    struct timespec now = node_now();
+    if (changes & CHANGE_MODE)
+        attributes->mode = wanted->mode;
+    if (changes & CHANGE_OWNER) {
+        attributes->uid = wanted->uid;
+        attributes->gid = wanted->gid;
+    }
+    if (changes & CHANGE_ACCESSED)
+        attributes->accessed = wanted->accessed.tv_nsec == UTIME_NOW ? now : wanted->accessed;
+    if (changes & CHANGE_MODIFIED)
+        attributes->modified = wanted->modified.tv_nsec == UTIME_NOW ? now : wanted->modified;
+    attributes->changed = now;
+}
+
 static struct statx_timestamp timestamp(struct timespec time)
 {
     return (struct statx_timestamp){.tv_sec = time.tv_sec, .tv_nsec = time.tv_nsec};

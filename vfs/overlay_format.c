@@ -118,6 +118,12 @@ struct overlay_entry *overlay_journal_find_inode(const struct overlay_journal *j
     return entry && times_equal(entry->record.born, key.born) ? entry : NULL;
 }
 
+bool overlay_journal_mentions_inode(const struct overlay_journal *journal, uint64_t inode)
+{
+    struct overlay_record key = {.kind = OVERLAY_INODE, .inode = inode};
+    return find(journal, &key, "") != NULL;
+}
+
 static void add_to_bucket(struct overlay_journal *journal, struct overlay_entry *entry)
 {
     struct overlay_entry **bucket = bucket_of(journal, &entry->record, entry->tail);

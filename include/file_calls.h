@@ -1,0 +1,59 @@
+/*
+ * What the file syscalls need of vfs/, beyond vfs.h. All of it acts for the caller, with Linux's
+ * checks and errors, and may park. A directory is a guest descriptor or AT_FDCWD.
+ */
+#pragma once
+
+#include "node.h"
+#include "vfs.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+
+/* The kernel's values; libc's headers have 0 for the first, and add O_DIRECTORY to the second. */
+#define OPEN_LARGE_FILE 0100000
+#define OPEN_TEMPORARY 020000000
+#define OPEN_FLAGS_KNOWN \
+    (O_ACCMODE | O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_APPEND | O_NONBLOCK | O_SYNC | \
+     O_ASYNC | O_DIRECT | OPEN_LARGE_FILE | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC | \
+     O_PATH | OPEN_TEMPORARY)
+#define OPEN_FLAGS_WITH_PATH (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
+/* flags may hold AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. Gives a reference. Never parks. */
+MUST_CHECK int vfs_find(int directory, const char *path, int flags, struct dentry **dentry);
+/* As openat2. */
+MUST_CHECK int vfs_open_how(int directory, const char *path, const struct open_how *how,
+                            struct file **file);
+
+/* mode includes the type. text is a symlink's. */
+MUST_CHECK int vfs_create(int directory, const char *path, mode_t mode, dev_t device,
+                          const char *text);
+MUST_CHECK int vfs_link(struct dentry *from, int directory, const char *path);
+MUST_CHECK int vfs_remove(int directory, const char *path, bool is_directory);
+MUST_CHECK int vfs_rename(int from_directory, const char *from_path, int to_directory,
+                          const char *to_path, unsigned flags);
+
+MUST_CHECK int dentry_stat(struct dentry *dentry, struct statx *status);
+MUST_CHECK int vfs_statfs(struct dentry *dentry, struct statfs *usage);
+/* mode is of R_OK, W_OK and X_OK. flags are faccessat2's. */
+MUST_CHECK int vfs_access(int directory, const char *path, int mode, int flags);
+/* The buffer has PATH_MAX bytes, and gets no NUL. */
+MUST_CHECK ssize_t vfs_read_link(struct dentry *dentry, char *buffer);
+MUST_CHECK int vfs_set_mode(struct dentry *dentry, mode_t mode);
+MUST_CHECK int vfs_set_owner(struct dentry *dentry, uid_t uid, gid_t gid);
+/* The times are valid, and may be UTIME_NOW or UTIME_OMIT. */
+MUST_CHECK int vfs_set_times(struct dentry *dentry, const struct timespec times[2]);
+MUST_CHECK int vfs_truncate(struct dentry *dentry, int64_t length);
+
+MUST_CHECK int vfs_enter_directory(struct dentry *dentry);
+MUST_CHECK int vfs_change_root(struct dentry *dentry);
+/* Returns the length with its NUL. The buffer has PATH_MAX bytes. */
+MUST_CHECK ssize_t vfs_working_directory(char *buffer);
+
+/* Fills io with struct linux_dirent64, or with the older struct linux_dirent. */
+MUST_CHECK ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout);
+MUST_CHECK int64_t file_seek(struct file *file, int64_t offset, int whence);
+MUST_CHECK int file_allocate(struct file *file, int mode, int64_t offset, int64_t length);
+MUST_CHECK int file_sync(struct file *file);
+/* As F_SETFL. */
+MUST_CHECK int file_set_flags(struct file *file, int flags);

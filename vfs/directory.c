@@ -1,0 +1,125 @@
+/*
+ * Open directories. The entries are a snapshot, taken by a read at offset 0, and an offset is an
+ * index into it. So an entry that stays is seen exactly once, whatever else comes and goes.
+ */
+#include "listing.h"
+#include "notify.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define BATCH_BYTES (32 * KIB)
+
+/* The start of both layouts. The newer has the type next; the older, in its last byte. */
+struct __attribute__((packed)) entry_head {
+    uint64_t number;
+    int64_t next_offset;
+    uint16_t length;
+};
+
+static int take_snapshot(struct file *file)
+{
+    if (!file->object)
+        file->object = calloc(1, sizeof(struct listing));
+    struct listing *listing = file->object;
+    if (!listing)
+        return -ENOMEM;
+    struct dentry *directory = file->dentry;
+    listing_release(listing);
+    listing_add_dentry(listing, ".", directory);
+    listing_add_dentry(listing, "..", directory->parent ? directory->parent : directory);
+    vfs_epoch_update();
+    int error = listing_read(listing, directory);
+    if (error)
+        listing_release(listing);
+    return error;
+}
+
+/* Returns the length, or 0 if it does not fit. */
+static size_t encode_entry(const struct listing *listing, size_t index, bool old_layout, char *to,
+                           size_t room)
+{
+    const struct listing_entry *entry = &listing->entries[index];
+    size_t length = (sizeof(struct entry_head) + entry->name_length + 2 + 7) & ~(size_t)7;
+    if (length > room)
+        return 0;
+    struct entry_head head = {entry->number, index + 1, length};
+    memset(to, 0, length);
+    memcpy(to, &head, sizeof(head));
+    memcpy(to + sizeof(head) + !old_layout, listing_name(listing, index), entry->name_length);
+    to[old_layout ? length - 1 : sizeof(head)] = entry->type;
+    return length;
+}
+
+ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout)
+{
+    if (file->operations != &directory_file_operations)
+        return -ENOTDIR;
+    if (file->dentry->deleted)
+        return -ENOENT;
+    const struct listing *listing = file->object;
+    if (!listing || !listing->count || file->offset == 0) {
+        int error = take_snapshot(file);
+        if (error)
+            return error;
+        listing = file->object;
+    }
+
+    char batch[BATCH_BYTES];
+    size_t room = MIN(io->remaining, sizeof(batch));
+    size_t used = 0;
+    size_t index = file->offset;
+    for (; index < listing->count; index++) {
+        size_t length = encode_entry(listing, index, old_layout, batch + used, room - used);
+        if (!length)
+            break;
+        used += length;
+    }
+    if (!used && index < listing->count)
+        return -EINVAL;
+    if (used && io_put(io, batch, used) != (ssize_t)used)
+        return -EFAULT;
+    file->offset = index;
+    notify_file(file, IN_ACCESS);
+    return used;
+}
+
+static ssize_t directory_read(UNUSED struct file *file, UNUSED struct io *io,
+                              UNUSED int64_t *offset, UNUSED int flags)
+{
+    return -EISDIR;
+}
+
+static int64_t directory_seek(struct file *file, int64_t offset, int whence)
+{
+    if (whence == SEEK_END)
+        return offset > 0 ? -EINVAL : (file->offset = INT64_MAX + offset);
+    if (whence == SEEK_CUR && __builtin_add_overflow(offset, file->offset, &offset))
+        return -EINVAL;
+    if (offset < 0 || (whence != SEEK_SET && whence != SEEK_CUR))
+        return -EINVAL;
+    return file->offset = offset;
+}
+
+static int directory_sync(struct file *file)
+{
+    const struct node_operations *operations = file->node->operations;
+    return operations->sync_directory ? operations->sync_directory(file->dentry) : 0;
+}
+
+static void directory_release(struct file *file)
+{
+    if (file->object)
+        listing_release(file->object);
+    free(file->object);
+}
+
+const struct file_operations directory_file_operations = {
+    .read = directory_read,
+    .seek = directory_seek,
+    .sync = directory_sync,
+    .release = directory_release,
+};

@@ -14,6 +14,7 @@
 struct dentry;
 struct file;
 struct node;
+struct text;
 
 /* What backs an mmap of a file. */
 struct mapping_source {
@@ -51,6 +52,8 @@ struct file_operations {
     int (*reopen)(struct file *original, struct file *file);
     /* Amends what fstat shows. */
     void (*stat)(struct file *file, struct statx *status);
+    /* Adds lines to /proc/PID/fdinfo, with text_printf. It does not park. */
+    void (*show)(struct file *file, struct text *text);
     void (*release)(struct file *file);
 };
 

@@ -69,6 +69,8 @@ MUST_CHECK int standard_streams_open(void);
 /* Parks until what the guest wrote has been handed to the host. */
 void standard_streams_drain(void);
 
+#define TERMINALS_MAX 4096
+
 /* Someone is polling file for input. If it is the user's terminal, keys must now be relayed. */
 void terminal_expect_input(struct file *file);
 /* For /proc/PID/stat. The group is 0 if there is none. */

@@ -8,6 +8,7 @@
  */
 #include "streams.h"
 
+#include "node.h"
 #include "report.h"
 
 #include <errno.h>
@@ -345,6 +346,15 @@ static struct wait_queue *epoll_queue(struct file *file)
     return &((struct epoll *)file->object)->queue;
 }
 
+static void epoll_show(struct file *file, struct text *text)
+{
+    const struct epoll *epoll = file->object;
+    LIST_FOR_EACH(struct epoll_item, item, &epoll->items, link)
+        text_printf(text, "tfd: %8d events: %8x data: %16lx  pos:%ld ino:%lx sdev:%lx\n",
+                    item->descriptor, item->event.events, item->event.data.u64, item->file->offset,
+                    item->file->node->attributes.number, item->file->node->filesystem->device);
+}
+
 static void epoll_release(struct file *file)
 {
     struct epoll *epoll = file->object;
@@ -357,6 +367,7 @@ static const struct file_operations epoll_operations = {
     .kind = "[eventpoll]",
     .poll = epoll_poll,
     .queue = epoll_queue,
+    .show = epoll_show,
     .release = epoll_release,
 };
 

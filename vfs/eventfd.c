@@ -1,6 +1,8 @@
 /* Event counters. The count stays below UINT64_MAX. */
 #include "streams.h"
 
+#include "node.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -63,6 +65,13 @@ static struct wait_queue *counter_queue(struct file *file)
     return &((struct event_counter *)file->object)->queue;
 }
 
+static void counter_show(struct file *file, struct text *text)
+{
+    const struct event_counter *counter = file->object;
+    text_printf(text, "eventfd-count: %16lx\neventfd-semaphore: %d\n", counter->count,
+                counter->semaphore);
+}
+
 static void counter_release(struct file *file)
 {
     free(file->object);
@@ -74,6 +83,7 @@ static const struct file_operations counter_operations = {
     .write = counter_write,
     .poll = counter_poll,
     .queue = counter_queue,
+    .show = counter_show,
     .release = counter_release,
 };
 

@@ -16,7 +16,6 @@
 #include <poll.h>
 #include <sys/ioctl.h>
 
-#define TERMINALS_MAX 4096
 #define TERMINAL_SLAVE_MAJOR 136
 #define TERMINAL_LINE_BYTES 4096
 #define TERMINAL_ARRIVED_MAX (16 * KIB)

@@ -27,3 +27,4 @@ struct object_count {
     bool listed;
 };
 void object_count_add(struct object_count *count, long change);
+void object_counts_check(void);

@@ -10,3 +10,23 @@ add_custom_command(OUTPUT filters.c DEPENDS generate_filters
                            $<TARGET_FILE:generate_filters> filters.c)
 add_library(host_filters STATIC filters.c)
 target_link_libraries(host_filters PUBLIC hosted)
+
+# The stub has no libc and must leave the guest's vector registers alone.
+file(GLOB stub_sources CONFIGURE_DEPENDS stub/*.c stub/x86_64/*.c stub/x86_64/*.S)
+add_executable(interpose-stub ${stub_sources})
+target_include_directories(interpose-stub PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+target_compile_options(interpose-stub PRIVATE -O2 -ffreestanding -fPIE -fvisibility=hidden
+  -fno-stack-protector -fno-jump-tables -fcf-protection=none -mgeneral-regs-only -U_FORTIFY_SOURCE)
+target_link_options(interpose-stub PRIVATE -nostdlib -static -no-pie
+  LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/stub/stub.ld,--build-id=none,--no-relax)
+set_target_properties(interpose-stub PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR}
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/stub/stub.ld)
+
+pkg_check_modules(CAPSTONE REQUIRED capstone)
+interpose_library(patch_plan x86_64/patch_plan.c)
+target_link_libraries(patch_plan PUBLIC ${CAPSTONE_LIBRARIES})
+
+interpose_library(platform approver.c batch.c confine.c exchange.c guest_memory.c host.c io.c
+  namespaces.c platform.c poller.c report.c scheduler.c server.c sources.c space.c template.c
+  timer.c wait.c worker.c x86_64/switch.S)
+target_link_libraries(platform PUBLIC launch host_filters patch_plan Threads::Threads)

@@ -22,6 +22,9 @@
 #define LEND_REQUEST 0x7fffff00
 #define LENT_DESCRIPTORS 2
 
+/* A patch costs about as much as several traps, and most sites run only once or twice. */
+#define TRAPS_BEFORE_PATCH 4
+
 enum slot_state {
     SLOT_NEW,
     SLOT_POSTED,
@@ -91,7 +94,7 @@ struct window {
 
 #define SLOT_WINDOWS 8
 #define SLOT_WRITES 16
-#define SLOT_DATA_BYTES (132 * KIB)
+#define SLOT_DATA_BYTES (148 * KIB)
 #define SEND_AHEAD_BYTES (64 * KIB)
 
 struct fault {
@@ -118,8 +121,9 @@ struct slot {
     uint32_t bell;             /* this thread's bit in the doorbells */
     uint32_t event;
     uint32_t command;
-    uint16_t window_count;
-    uint16_t write_count;
+    uint8_t window_count;
+    uint8_t write_count;
+    uint8_t wants_patch; /* this call's site has trapped often enough */
     int64_t result;
     uint64_t operands[6];
     struct registers registers;
@@ -181,18 +185,20 @@ enum {
 
 struct published {
     bool shortcuts;
+    bool patching;
     bool strict;
     uint32_t ticks_per_microsecond;
     uint8_t server_of_cpu[CPUS_MAX];
     uint16_t send_ahead[SYSCALL_NUMBERS][6];
 };
 
-/* What the template finds in its own auxiliary vector, and sends with EVENT_READY. */
+/* What the template knows of itself, and sends with EVENT_READY. */
 struct template_facts {
     uint64_t vdso;
     uint64_t stack_top;
     uint64_t hardware[2];
     uint64_t signal_stack_minimum;
+    uint64_t patched_entry;
 };
 
 /* The descriptors that the template starts with. It closes them once they are mapped. */
@@ -201,6 +207,15 @@ enum {
     TEMPLATE_DOORBELLS,
     TEMPLATE_COMMONS,
 };
+
+/* The exit statuses of a stub that cannot start. */
+enum {
+    TEMPLATE_FAILED = 1,
+    TEMPLATE_UNSUPPORTED_CPU,
+};
+
+/* How a forked child maps the commons that it is lent: shared, fixed, for reading and writing. */
+#define COMMONS_MAP_ARGUMENTS ((uint64_t[6]){STUB_COMMONS, sizeof(struct commons), 0x3, 0x11})
 
 _Static_assert(sizeof(struct doorbells) <= STUB_COMMONS - STUB_DOORBELLS, "doorbells overflow");
 _Static_assert(sizeof(struct commons) <= STUB_END - STUB_COMMONS, "commons overflow");

@@ -18,11 +18,19 @@
 
 struct fiber;
 
+/* A host call that the sentry has ordered, and approves while the order stands; a clone, once. */
+struct approval {
+    struct step step;
+    int lend; /* the sentry's descriptor, for a LEND_REQUEST */
+    bool used;
+};
+
 struct space {
     unsigned references;
     pid_t pid; /* 0 until the process has asked for its commons */
     uint64_t ticket;
-    int commons_descriptor; /* until then */
+    int commons_descriptor; /* until it has mapped them */
+    struct approval birth[2];
     struct commons *commons;
     uint32_t journal_tail;
     struct list threads;
@@ -39,14 +47,8 @@ struct space {
 
     /* Whether a write there should succeed. A no is checked with the host. */
     bool (*is_writable)(void *owner, guest_address address, size_t length);
+    void (*on_death)(void *owner); /* when the host process has been reaped */
     void *owner;
-};
-
-/* A host call that the sentry has ordered, and will approve once. */
-struct approval {
-    struct step step;
-    int lend; /* the sentry's descriptor, for a LEND_REQUEST */
-    bool used;
 };
 
 struct thread {
@@ -59,6 +61,7 @@ struct thread {
     struct list_link tid_link;
 
     struct fiber *waiting; /* for the next post */
+    bool unread;           /* it has posted, and no fiber has looked yet */
     bool answered;         /* it is the stub's turn */
     bool interruptible;    /* in guest code or a guest's futex wait: a kick gets it back */
     bool kicked;
@@ -67,17 +70,17 @@ struct thread {
     enum slot_event event;
     struct registers registers;
     struct fault fault;
+    bool wants_patch;
 
     /* What the slot's data holds. */
     struct window windows[SLOT_WINDOWS];
     struct window writes[SLOT_WRITES];
     unsigned window_count, write_count;
     size_t data_used;
+    bool lost_write; /* one that was flushed early faulted, so the call ends in EFAULT */
 
     struct approval *approvals;
     size_t approval_count;
-    bool lending; /* the approver is handing it a descriptor, without the kernel lock */
-    struct wait_queue lent_queue;
 };
 
 /* What the registers leave out. */

@@ -30,6 +30,7 @@
 #define USER_ADDRESS_END 0x7ffffffff000UL
 #define USER_CODE_SEGMENT 0x33
 #define USER_STACK_SEGMENT 0x2b
+#define HWCAP2_HAS_FSGSBASE 2
 
 /* Enough for every XSAVE component but AMX's tiles, which a guest cannot turn on. */
 #define VECTOR_STATE_MAX 4096

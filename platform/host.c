@@ -1,0 +1,209 @@
+#include "host_call.h"
+
+#include "report.h"
+#include "slot.h"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <time.h>
+
+static int polling_epoll = -1;
+
+void host_start(void)
+{
+    polling_epoll = HOST(epoll_create1, EPOLL_CLOEXEC);
+    if (polling_epoll < 0)
+        report_fatal("the host has no descriptors to spare; close some programs and try again");
+}
+
+ssize_t host_read(int descriptor, void *buffer, size_t length, int64_t offset, int flags)
+{
+    struct iovec vector = {buffer, length};
+    return HOST(preadv2, descriptor, &vector, 1, offset, 0, flags);
+}
+
+ssize_t host_write(int descriptor, const void *buffer, size_t length, int64_t offset, int flags)
+{
+    struct iovec vector = {(void *)buffer, length};
+    return HOST(pwritev2, descriptor, &vector, 1, offset, 0, flags);
+}
+
+int64_t host_seek(int descriptor, int64_t offset, int whence)
+{
+    return HOST(lseek, descriptor, offset, whence);
+}
+
+void host_close(int descriptor)
+{
+    HOST(close, descriptor);
+}
+
+int host_open(int directory, const char *name, int flags, mode_t mode)
+{
+    if ((flags & O_TRUNC) || (flags & O_ACCMODE) == O_ACCMODE)
+        return -EINVAL;
+    return HOST(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY, mode);
+}
+
+int host_stat(int directory, const char *name, struct statx *status)
+{
+    *status = (struct statx){0};
+    return HOST(statx, directory, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
+                STATX_BASIC_STATS | STATX_BTIME, status);
+}
+
+int host_statfs(int descriptor, struct statfs *status)
+{
+    return HOST(fstatfs, descriptor, status);
+}
+
+ssize_t host_read_directory(int descriptor, void *entries, size_t length)
+{
+    return HOST(getdents64, descriptor, entries, length);
+}
+
+ssize_t host_read_link(int directory, const char *name, char *buffer, size_t length)
+{
+    return HOST(readlinkat, directory, name, buffer, length);
+}
+
+int host_make_directory(int directory, const char *name, mode_t mode)
+{
+    return HOST(mkdirat, directory, name, mode);
+}
+
+int host_symlink(const char *text, int directory, const char *name)
+{
+    return HOST(symlinkat, text, directory, name);
+}
+
+int host_link(int from_directory, const char *from, int to_directory, const char *to)
+{
+    return HOST(linkat, from_directory, from, to_directory, to, 0);
+}
+
+int host_unlink(int directory, const char *name, int flags)
+{
+    return HOST(unlinkat, directory, name, flags);
+}
+
+int host_rename(int from_directory, const char *from, int to_directory, const char *to,
+                unsigned flags)
+{
+    if (flags > 2)
+        return -EINVAL;
+    return HOST(renameat2, from_directory, from, to_directory, to, flags);
+}
+
+int host_set_mode(int descriptor, mode_t mode)
+{
+    return HOST(fchmod, descriptor, mode);
+}
+
+int host_set_times(int descriptor, const struct timespec times[2])
+{
+    return HOST(utimensat, descriptor, NULL, times, 0);
+}
+
+int host_truncate(int descriptor, int64_t length)
+{
+    return HOST(ftruncate, descriptor, length);
+}
+
+int host_allocate(int descriptor, int mode, int64_t offset, int64_t length)
+{
+    return HOST(fallocate, descriptor, mode, offset, length);
+}
+
+int host_sync(int descriptor)
+{
+    return HOST(fsync, descriptor);
+}
+
+ssize_t host_copy_range(int from, int64_t *from_offset, int to, int64_t *to_offset, size_t length)
+{
+    return HOST(copy_file_range, from, from_offset, to, to_offset, length, 0);
+}
+
+int host_control(int descriptor, int command, long argument)
+{
+    return HOST(fcntl, descriptor, command, argument);
+}
+
+int host_memory_file(const char *name)
+{
+    return HOST(memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+}
+
+long host_map(void *address, size_t length, int protection, int flags, int descriptor,
+              int64_t offset)
+{
+    return HOST(mmap, address, length, protection, flags, descriptor, offset);
+}
+
+int host_unmap(void *address, size_t length)
+{
+    return HOST(munmap, address, length);
+}
+
+int host_shared_memory(const char *name, size_t size, void **mapping)
+{
+    int descriptor = host_memory_file(name);
+    if (descriptor < 0)
+        return descriptor;
+    long result = host_truncate(descriptor, size);
+    if (result == 0)
+        result = host_control(descriptor, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW);
+    if (result == 0)
+        result = host_map(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (result_is_error(result)) {
+        host_close(descriptor);
+        return result;
+    }
+    *mapping = (void *)result;
+    return descriptor;
+}
+
+ssize_t host_receive(int descriptor, struct msghdr *message, int flags)
+{
+    return HOST(recvmsg, descriptor, message, flags);
+}
+
+int host_shutdown(int descriptor, int how)
+{
+    return HOST(shutdown, descriptor, how);
+}
+
+/* poll itself would be one more host call. */
+uint32_t host_poll(int descriptor)
+{
+    struct epoll_event event = {.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI};
+    long result = HOST(epoll_ctl, polling_epoll, EPOLL_CTL_ADD, descriptor, &event);
+    if (result < 0)
+        return result == -EPERM ? POLLIN | POLLOUT : POLLERR;
+    result = HOST(epoll_pwait, polling_epoll, &event, 1, 0);
+    uint32_t events = result == 1 ? event.events : 0;
+    HOST(epoll_ctl, polling_epoll, EPOLL_CTL_DEL, descriptor, &event);
+    return events;
+}
+
+void host_random(void *buffer, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        long count = HOST(getrandom, (char *)buffer + done, length - done, 0);
+        if (count < 0 && count != -EINTR)
+            report_fatal("the host gives no random bytes (errno %ld)", -count);
+        done += MAX(count, 0);
+    }
+}
+
+int64_t host_clock(clockid_t clock)
+{
+    /* libc has the vDSO, and fails only for a clock that does not exist. */
+    struct timespec now;
+    if (clock_gettime(clock, &now) < 0)
+        return -EINVAL;
+    return now.tv_sec * NANOSECONDS_PER_SECOND + now.tv_nsec;
+}

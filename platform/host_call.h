@@ -1,0 +1,18 @@
+/* Raw host calls for platform/ itself. They return negative errnos and never touch errno. */
+#pragma once
+
+#include "host.h"
+#include "x86_64/registers.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#define HOST_ARGUMENTS(a, b, c, d, e, f, ...) \
+    (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f)
+#define HOST(call, ...) cpu_syscall(__NR_##call, HOST_ARGUMENTS(__VA_ARGS__, 0, 0, 0, 0, 0, 0))
+
+/* What host_poll needs. Call it before the filter is on. */
+void host_start(void);
+/* A sealed memfd of this size, mapped for reading and writing. Returns it, or a negative errno. */
+int host_shared_memory(const char *name, size_t size, void **mapping);

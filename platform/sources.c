@@ -1,0 +1,56 @@
+/* The host files and directories that stay within the sentry's reach. */
+#include "confine.h"
+#include "host_call.h"
+#include "report.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct source {
+    const struct launch_record *record;
+    int descriptor;
+};
+
+static struct source *sources;
+static size_t count;
+
+size_t sources_count(void)
+{
+    if (sources)
+        return count;
+    LAUNCH_FOR_EACH(record, "source")
+        count++;
+    sources = calloc(count + 1, sizeof(*sources));
+    if (!sources)
+        report_fatal("the sentry is out of memory");
+    size_t number = 0;
+    LAUNCH_FOR_EACH(record, "source")
+        sources[number++] = (struct source){record, -EBADF};
+    return count;
+}
+
+const char *source_path(size_t number)
+{
+    return sources[number].record->fields[0];
+}
+
+void source_set_descriptor(size_t number, int descriptor)
+{
+    sources[number].descriptor = descriptor < 0 ? -EBADF : descriptor;
+}
+
+int launch_source(size_t number)
+{
+    return number < count ? sources[number].descriptor : -EBADF;
+}
+
+bool launch_source_is_writable(size_t number)
+{
+    return number < count && strcmp(sources[number].record->fields[1], "rw") == 0;
+}
+
+void confine_open_sources(void)
+{
+    for (size_t i = 0; i < sources_count(); i++)
+        source_set_descriptor(i, HOST(openat, AT_FDCWD, source_path(i), O_PATH | O_CLOEXEC));
+}

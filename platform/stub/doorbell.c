@@ -1,0 +1,59 @@
+/*
+ * The guest's half of the waiting policy. It rings the server that is pinned to its own CPU and
+ * yields to it, since waking another core costs more than most calls. If a yield loses the CPU for
+ * long, other programs want it, and for a while everyone sleeps instead.
+ */
+#include "stub.h"
+
+#include <linux/futex.h>
+
+#define POLL_MICROSECONDS 100
+#define SLOW_YIELD_MICROSECONDS 500
+#define CROWDED_MICROSECONDS 50000
+
+static void ring(const struct slot *slot, bool force)
+{
+    struct doorbell *bell = &DOORBELLS->bells[PUBLISHED->server_of_cpu[cpu_number() % CPUS_MAX]];
+    unsigned word = slot->bell / 64 % BELL_WORDS;
+    atomic_fetch_or(&bell->words[word], 1UL << slot->bell % 64);
+    atomic_fetch_or(&bell->summary, 1UL << word / BELL_WORDS_PER_BIT);
+    if (force || (atomic_load(&bell->asleep) && atomic_exchange(&bell->asleep, 0)))
+        gate_call(__NR_futex, (long)&bell->asleep, FUTEX_WAKE, 1, 0, 0, 0);
+}
+
+static void poll_briefly(const struct slot *slot)
+{
+    uint64_t microsecond = PUBLISHED->ticks_per_microsecond;
+    uint64_t start = cpu_ticks();
+    if (start < atomic_load_explicit(&DOORBELLS->crowded_until, memory_order_relaxed))
+        return;
+    for (uint64_t now = start;
+         slot->state == SLOT_POSTED && now - start < POLL_MICROSECONDS * microsecond;) {
+        uint64_t before = now;
+        gate_call(__NR_sched_yield, 0, 0, 0, 0, 0, 0);
+        now = cpu_ticks();
+        if (now - before > SLOW_YIELD_MICROSECONDS * microsecond)
+            DOORBELLS->crowded_until = now + CROWDED_MICROSECONDS * microsecond;
+    }
+}
+
+void stub_post_and_wait(struct slot *slot)
+{
+    /* Another guest may have wiped the bell, so one that nobody has picked up is rung again. */
+    static const int64_t patience[2] = {0, NANOSECONDS_PER_SECOND / 10};
+
+    atomic_store_explicit(&slot->state, SLOT_POSTED, memory_order_release);
+    ring(slot, false);
+    poll_briefly(slot);
+    if (slot->state == SLOT_ANSWERED)
+        return;
+
+    slot->sleeping = true;
+    for (uint32_t state = slot->state; state != SLOT_ANSWERED; state = slot->state) {
+        long timeout = state == SLOT_POSTED ? (long)patience : 0;
+        long result = gate_call(__NR_futex, (long)&slot->state, FUTEX_WAIT, state, timeout, 0, 0);
+        if (result == -ETIMEDOUT && slot->state == SLOT_POSTED)
+            ring(slot, true);
+    }
+    atomic_store_explicit(&slot->sleeping, false, memory_order_relaxed);
+}

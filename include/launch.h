@@ -28,7 +28,7 @@ enum launch_descriptor {
  *   ignore SIGNAL            the command starts with this signal ignored
  *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
  *                            no-namespaces, no-landlock, slot-copies (as under Yama)
- *   limit NAME NUMBER        pids, memory, disk
+ *   limit NAME NUMBER [at-most]    pids, memory, disk; at-most never raises the default
  *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
  *                            sources are numbered from 0
  *   mount TARGET KIND ...    in order, parents first. Missing mount points appear by themselves,

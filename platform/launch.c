@@ -132,8 +132,11 @@ bool launch_has_option(const char *name)
 uint64_t launch_limit(const char *name, uint64_t otherwise)
 {
     LAUNCH_FOR_EACH(record, "limit") {
-        if (strcmp(record->fields[0], name) == 0)
-            return strtoull(record->fields[1], NULL, 10);
+        if (strcmp(record->fields[0], name) != 0)
+            continue;
+        uint64_t limit = strtoull(record->fields[1], NULL, 10);
+        bool only_lowers = otherwise && strcmp(record->fields[2], "at-most") == 0;
+        return only_lowers ? MIN(limit, otherwise) : limit;
     }
     return otherwise;
 }

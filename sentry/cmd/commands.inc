@@ -3,6 +3,21 @@
  * command_NAME. A COMMAND runs in interpose and may use only libc; a TOOL runs in interpose-tools.
  */
 /* clang-format off */
+COMMAND(run, FOR_RUNNING, OPERANDS_COMMAND, "-- COMMAND [ARG...]",
+        "Run a command in the sandbox",
+        "interpose run -- npm test\n"
+        "interpose run --allow @npm -- npm install\n"
+        "interpose run --name try --ro ~/data --env DEBUG=1 -- bash\n"
+        "interpose run --rm --timeout 10m --memory 4G -- make check\n")
+COMMAND(why, FOR_RUNNING | FOR_REPORT, OPERANDS_ANY, "HOST|URL|PATH",
+        "Say whether a sandbox could reach something, and by which rule",
+        "interpose why ~/.ssh/id_ed25519\n"
+        "interpose why --profile claude api.anthropic.com\n"
+        "interpose why --allow 'GET example.com/pkg/*' 'PUT https://example.com/pkg/a'\n")
+COMMAND(trust, FOR_TRUST, OPERANDS_NONE, "",
+        "Approve the workspace's .interpose.json as it is now",
+        "interpose trust\n"
+        "interpose trust --revoke\n")
 COMMAND(help, 0, OPERANDS_ANY, "[COMMAND]",
         "Print the list of commands, or the help of one",
         "interpose help run\n")

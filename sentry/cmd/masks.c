@@ -7,7 +7,7 @@
 #include "git_index.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
+#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,34 +55,35 @@ static const char *glob_quote(const char *text)
     return quoted;
 }
 
-/* A directory or file among the user's own, against which a pattern of any depth is matched. */
-static void add_within(struct masks *masks, const struct mount *mount, const char *pattern,
-                       enum mask_style style, const char *reason)
+/* A pattern that holds at any depth, and how far it reaches. */
+struct reach {
+    enum mount_role least_role;
+    bool from_above; /* it may begin above a mount: --ro ~/.aws is still a directory named .aws */
+    enum mask_style style;
+    const char *reason;
+};
+
+static void add_within(struct masks *masks, const char *target, const char *pattern,
+                       const struct reach *reach)
 {
-    if (mount->kind == MOUNT_OVERLAY) {
-        add(masks, mount->target, pattern, style, reason);
-        return;
+    add(masks, target, pattern, reach->style, reach->reason);
+    if (mask_pattern_matches(pattern, target + 1) && !path_is_directory(target))
+        add(masks, "/", glob_quote(target), reach->style, reach->reason);
+    const char *rest = reach->from_above ? text_after(pattern, "**/") : NULL;
+    for (; rest && (rest = strchr(rest, '/')); rest++) {
+        const char *above = text_copy(pattern, rest - pattern + (text_after(rest, "/**") ? 3 : 0));
+        if (mask_pattern_matches(text_copy(pattern, rest - pattern), target + 1) ||
+            mask_pattern_matches(above, target + 1))
+            add(masks, target, rest, reach->style, reach->reason);
     }
-    /* The pattern may begin above a named path: --ro ~/.aws is still a directory named .aws. */
-    const char *itself = glob_quote(mount->target);
-    const char *rest = text_after(pattern, "**/");
-    if (mask_pattern_matches(pattern, mount->target + 1))
-        add(masks, "/", itself, style, reason);
-    while (rest && (rest = strchr(rest, '/'))) {
-        if (mask_pattern_matches(text_copy(pattern, rest - pattern), mount->target + 1) ||
-            (text_equal(rest, "/**") && mask_pattern_matches(pattern, mount->target + 1)))
-            add(masks, mount->target, rest, style, reason);
-        rest++;
-    }
-    add(masks, mount->target, pattern, style, reason);
 }
 
-static void add_within_data(struct masks *masks, const struct view *view, const char *pattern,
-                            enum mask_style style, const char *reason)
+static void add_at_any_depth(struct masks *masks, const struct view *view, const char *pattern,
+                             struct reach reach)
 {
     for (size_t i = 0; i < view->count; i++) {
-        if (view->mounts[i].holds_data)
-            add_within(masks, &view->mounts[i], pattern, style, reason);
+        if (view->mounts[i].role >= reach.least_role)
+            add_within(masks, view->mounts[i].target, pattern, &reach);
     }
 }
 
@@ -95,11 +96,12 @@ static void add_defaults(struct masks *masks, const struct view *view)
     }
     for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
         struct strings patterns = strings_split(defaults[i].patterns, ' ');
+        struct reach reach = {ROLE_DATA, true, defaults[i].style, NULL};
         for (size_t j = 0; j < patterns.count; j++) {
             if (defaults[i].everywhere)
-                add(masks, "/", patterns.items[j], defaults[i].style, NULL);
+                add(masks, "/", patterns.items[j], reach.style, NULL);
             else
-                add_within_data(masks, view, patterns.items[j], defaults[i].style, NULL);
+                add_at_any_depth(masks, view, patterns.items[j], reach);
         }
     }
 }
@@ -178,28 +180,45 @@ static void add_tree(struct masks *masks, const char *pattern, enum mask_style s
     add(masks, "/", path_join(pattern, "**"), style, reason);
 }
 
-static void add_asked(struct masks *masks, const struct view *view, const char *glob,
-                      enum mask_style style, const char *reason)
+static void add_path(struct masks *masks, const char *workspace, const char *glob,
+                     const struct reach *reach)
 {
-    const char *workspace = view->workspace->path;
-    struct strings names = strings_split(glob, '/');
-    const char *joined = strings_join(&names, "/");
-    bool is_name = names.count == 1 && glob[0] != '/' && !text_equal(joined, "~") &&
-                   !text_equal(joined, ".") && !text_equal(joined, "..");
-    if (is_name || text_after(glob, "**/")) {
-        add_within_data(masks, view, joined, style, reason);
-        add_within_data(masks, view, text_format("%s%s/**", is_name ? "**/" : "", joined), style,
-                        reason);
-        return;
-    }
     const char *pattern = path_absolute(glob, glob_quote(workspace));
-    add_tree(masks, pattern, style, reason);
+    add_tree(masks, pattern, reach->style, reach->reason);
     /* A repository's symlink must not turn --unmask toward another file. */
-    if (style == MASK_NONE && path_is_within(pattern, glob_quote(workspace)))
+    if (reach->style == MASK_NONE && path_is_within(pattern, glob_quote(workspace)))
         return;
     const char *real = without_symlinks(pattern);
     if (real && !text_equal(real, pattern))
-        add_tree(masks, real, style, reason);
+        add_tree(masks, real, reach->style, reach->reason);
+}
+
+/* The administrator's patterns hold whatever the user makes of HOME, PATH and the workspace. */
+static void add_asked(struct masks *masks, const struct view *view, enum option_id option,
+                      const struct setting *setting)
+{
+    const char *glob = setting->text;
+    bool firm = option == OPTION_MASK && setting->origin.layer == LAYER_ADMINISTRATOR;
+    struct reach reach = {firm ? ROLE_TOOLCHAIN : ROLE_DATA, firm,
+                          option == OPTION_MASK ? MASK_ALL : MASK_NONE,
+                          setting_label(option, setting)};
+    const char *names = path_absolute(text_format("/%s", glob), "/") + 1;
+    bool in_home = text_equal(glob, "~") || text_after(glob, "~/");
+    bool is_name = !strchr(names, '/') && text_after(glob, names);
+    bool anywhere = *names && !in_home && glob[0] != '/' && !text_after(glob, "../") &&
+                    (is_name || firm || text_after(glob, "**/"));
+    if (!anywhere) {
+        const struct passwd *user = firm && in_home ? getpwuid(geteuid()) : NULL;
+        if (user)
+            add_path(masks, "/", text_format("%s%s", glob_quote(user->pw_dir), glob + 1), &reach);
+        add_path(masks, view->workspace->path, glob, &reach);
+        return;
+    }
+    const char *deep = text_after(names, "**/") ? names : text_format("**/%s", names);
+    add_at_any_depth(masks, view, is_name ? names : deep, reach);
+    /* "secret*" is meant for what a project holds, not for a directory that projects lie in. */
+    reach.from_above &= !is_name || !strpbrk(names, GLOB_LETTERS);
+    add_at_any_depth(masks, view, path_join(deep, "**"), reach);
 }
 
 struct masks masks_build(const struct settings *settings, const struct view *view)
@@ -208,10 +227,10 @@ struct masks masks_build(const struct settings *settings, const struct view *vie
     add_defaults(&masks, view);
     add_tracked(&masks, view->workspace->path);
     SETTINGS_FOR_EACH(setting, settings, OPTION_UNMASK) {
-        add_asked(&masks, view, setting->text, MASK_NONE, setting_label(OPTION_UNMASK, setting));
+        add_asked(&masks, view, OPTION_UNMASK, setting);
     }
     SETTINGS_FOR_EACH(setting, settings, OPTION_MASK) {
-        add_asked(&masks, view, setting->text, MASK_ALL, setting_label(OPTION_MASK, setting));
+        add_asked(&masks, view, OPTION_MASK, setting);
     }
     return masks;
 }

@@ -1,13 +1,43 @@
-/* From the command line to everything that decides what a guest can see. */
-#include "environment.h"
-#include "sandbox.h"
+/* From the command line to everything that decides what a guest can see and reach. */
+#include "plan.h"
 
-struct plan plan_make(struct settings *settings)
+#include "environment.h"
+#include "network.h"
+
+#include <string.h>
+
+/* Otherwise an allowed name could be pointed at any address beyond the ceiling. */
+static void check_added_hosts(const struct settings *settings)
 {
-    struct plan plan = {.settings = settings, .workspace = allocate(1, sizeof(*plan.workspace))};
-    *plan.workspace = workspace_find(settings);
-    plan.view = view_build(plan.settings, plan.workspace);
+    if (!settings->has_ceiling)
+        return;
+    SETTINGS_FOR_EACH(added, settings, OPTION_ADD_HOST) {
+        const char *address = strchr(added->text, ':');
+        struct proxy_host host;
+        if (added->origin.layer == LAYER_ADMINISTRATOR || !address ||
+            !proxy_host_parse(address + 1, strlen(address + 1), &host) ||
+            proxy_host_is_local(&host) ||
+            proxy_address_classify(&host.address) == PROXY_ADDRESS_LOOPBACK)
+            continue;
+        fail("%s: the administrator's policy limits which hosts are reached, so only %s may give "
+             "a name an address on another machine",
+             setting_label(OPTION_ADD_HOST, added), POLICY_ADMINISTRATOR_FILE);
+    }
+}
+
+struct plan plan_make(const struct settings *command_line)
+{
+    struct workspace *workspace = allocate(1, sizeof(*workspace));
+    *workspace = workspace_find(command_line);
+    struct policy *policy =
+        policy_resolve(command_line, workspace->path, trust_recall(workspace->path));
+    struct plan plan = {policy, &policy->settings, profile_find(&policy->settings), workspace,
+                        .view = view_build(&policy->settings, workspace)};
+    check_added_hosts(plan.settings);
     plan.masks = masks_build(plan.settings, &plan.view);
     plan.environment = environment_build(plan.settings, &plan.view);
+    if (policy->ignored.count > 0 && !settings_has(plan.settings, OPTION_QUIET))
+        notice("ignoring %s in %s, which is not trusted; read it, then run: interpose trust",
+               strings_join(&policy->ignored, ", "), policy->repository.path);
     return plan;
 }

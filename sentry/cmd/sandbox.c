@@ -36,9 +36,11 @@ static void describe_options(const struct settings *settings, struct launch_buil
     }
     static const enum option_id limits[] = {OPTION_PIDS, OPTION_MEMORY, OPTION_DISK};
     for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
-        if (settings_has(settings, limits[i]))
+        const struct setting *limit = settings_last(settings, limits[i]);
+        if (limit)
             LAUNCH_ADD(records, "limit", option_rows[limits[i]].name,
-                       text_format("%lu", settings_number(settings, limits[i])));
+                       text_format("%lu", limit->number),
+                       limit->origin.layer == LAYER_UNTRUSTED ? "at-most" : "");
     }
 }
 
@@ -70,6 +72,18 @@ static struct store open_store(const struct plan *plan)
     return store;
 }
 
+static void describe_view(const struct plan *plan, const struct store *store,
+                          struct launch_builder *records)
+{
+    if (!plan->profile || settings_has(plan->settings, OPTION_RM)) {
+        view_describe(&plan->view, store, store, records);
+        return;
+    }
+    struct store home = store_find_profile_home(store, plan->profile->name);
+    store_lock(&home);
+    view_describe(&plan->view, store, &home, records);
+}
+
 static void start(const struct plan *plan, const struct store *store,
                   struct launch_builder *records, struct supervision *parts)
 {
@@ -78,7 +92,7 @@ static void start(const struct plan *plan, const struct store *store,
     describe_user(records);
     describe_options(plan->settings, records);
     machine_describe(records);
-    view_describe(&plan->view, store, records);
+    describe_view(plan, store, records);
     masks_describe(&plan->masks, records);
     network_describe(parts->network, records);
     parts->signals = supervisor_take_signals(records);

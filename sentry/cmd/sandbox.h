@@ -1,19 +1,7 @@
 /* One sandbox, from its settings to its exit status. Every command that starts one comes here. */
 #pragma once
 
-#include "masks.h"
-
-/* What a sandbox would be. Making it changes nothing but the state directory's existence. */
-struct plan {
-    struct settings *settings; /* of every layer of policy */
-    struct workspace *workspace;
-    struct view view;
-    struct masks masks;
-    struct strings environment;
-};
-
-/* From the settings of the command line. */
-struct plan plan_make(struct settings *settings);
+#include "plan.h"
 
 /* What the sentry reported. Each list keeps at most NOTES_MAX distinct lines. */
 #define NOTES_MAX 200

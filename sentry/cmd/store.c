@@ -102,6 +102,12 @@ struct store store_find(const struct workspace *workspace, const struct settings
     return locate(workspace, name);
 }
 
+struct store store_find_profile_home(const struct store *store, const char *profile)
+{
+    const char *name = text_format(".home-%s-%s", profile, store->name);
+    return describe(path_parent(store->path), store->workspace, name);
+}
+
 struct store_list store_list_all(void)
 {
     struct store_list list = {0};

@@ -40,6 +40,8 @@ const char *store_directory_of(const char *workspace);
 struct store store_find(const struct workspace *workspace, const struct settings *settings);
 /* A new, locked overlay for --rm. If its run is killed, the next one removes it. */
 struct store store_create_temporary(const struct workspace *workspace);
+/* Where a profile keeps the private home of that overlay, so that it outlives discard. */
+struct store store_find_profile_home(const struct store *store, const char *profile);
 /* The named overlays of every workspace. */
 struct store_list store_list_all(void);
 

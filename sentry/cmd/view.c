@@ -4,6 +4,8 @@
  */
 #include "view.h"
 
+#include "sentry/policy/profile.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -21,7 +23,8 @@ struct mount *view_add(struct view *view, const char *target, enum mount_kind ki
         slot++;
     if (slot == view->count)
         view->mounts = grow(view->mounts, view->count++, sizeof(*view->mounts));
-    view->mounts[slot] = (struct mount){target, kind, text, reason, kind == MOUNT_OVERLAY};
+    view->mounts[slot] =
+        (struct mount){target, kind, text, reason, kind == MOUNT_OVERLAY ? ROLE_DATA : ROLE_SYSTEM};
     return &view->mounts[slot];
 }
 
@@ -119,7 +122,7 @@ void view_show(struct view *view, const char *path, const char *reason)
         return;
     add_links(view, &route, reason);
     if (!view_shows(view, route.real))
-        view_add(view, route.real, MOUNT_READ_ONLY, NULL, reason);
+        view_add(view, route.real, MOUNT_READ_ONLY, NULL, reason)->role = ROLE_TOOLCHAIN;
 }
 
 static void add_named(struct view *view, const struct settings *settings, enum option_id option,
@@ -136,7 +139,7 @@ static void add_named(struct view *view, const struct settings *settings, enum o
             fail("%s: a symlink in the workspace leads out to %s; name that if you mean it", label,
                  route.real);
         add_links(view, &route, label);
-        view_add(view, route.real, kind, NULL, label)->holds_data = true;
+        view_add(view, route.real, kind, NULL, label)->role = ROLE_DATA;
     }
 }
 
@@ -146,6 +149,8 @@ static void add_system(struct view *view)
                                               "/lib32", "/lib64", "/libx32", "/nix/store"};
     for (size_t i = 0; i < ARRAY_SIZE(directories); i++)
         view_show(view, directories[i], "the system's programs and libraries");
+    for (size_t i = 0; i < view->count; i++)
+        view->mounts[i].role = ROLE_SYSTEM;
     view_add(view, "/dev", MOUNT_KERNEL, "dev", "the sandbox's own devices");
     view_add(view, "/proc", MOUNT_KERNEL, "proc", "the sandbox's own /proc");
     view_add(view, "/sys", MOUNT_KERNEL, "sys", "the sandbox's own /sys");
@@ -196,7 +201,7 @@ static bool is_redundant(const struct view *kept, const struct mount *mount)
     if (parent->kind == MOUNT_SYMLINK || parent->kind == MOUNT_FILE)
         return true;
     return (mount->kind == MOUNT_READ_ONLY && parent->kind == MOUNT_READ_ONLY &&
-            !mount->holds_data) ||
+            mount->role != ROLE_DATA) ||
            (mount->kind == MOUNT_SYMLINK && comes_from_host(parent));
 }
 
@@ -218,7 +223,10 @@ struct view view_build(const struct settings *settings, const struct workspace *
     view_add_etc(&view);
     view_add_git_identity(&view);
     add_workspace_and_home(&view);
-    view_add_toolchains(&view);
+    view_add_toolchains(&view, settings);
+    const struct profile *profile = profile_find(settings);
+    if (profile)
+        view_add(&view, profile->file, MOUNT_FILE, profile->content, "the profile's settings");
     /* Where both name one path, the narrower right wins. */
     add_named(&view, settings, OPTION_RW, MOUNT_WRITE_THROUGH);
     add_named(&view, settings, OPTION_RO, MOUNT_READ_ONLY);
@@ -236,10 +244,12 @@ static const char *add_source(struct launch_builder *builder, const char *path, 
 }
 
 void view_describe(const struct view *view, const struct store *store,
-                   struct launch_builder *builder)
+                   const struct store *home_store, struct launch_builder *builder)
 {
     size_t sources = 0;
     const char *layers = add_source(builder, store->layers, true, &sources);
+    const char *home_layers =
+        home_store == store ? layers : add_source(builder, home_store->layers, true, &sources);
     for (size_t i = 0; i < view->count; i++) {
         const struct mount *mount = &view->mounts[i];
         const char *target = mount->target;
@@ -253,7 +263,8 @@ void view_describe(const struct view *view, const struct store *store,
             break;
         case MOUNT_OVERLAY:
         case MOUNT_PRIVATE:
-            LAUNCH_ADD(builder, "mount", target, "overlay", source, layers, mount->text);
+            LAUNCH_ADD(builder, "mount", target, "overlay", source,
+                       mount->kind == MOUNT_PRIVATE ? home_layers : layers, mount->text);
             break;
         case MOUNT_TMPFS:
             LAUNCH_ADD(builder, "mount", target, "tmpfs", mount->text);

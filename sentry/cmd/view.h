@@ -18,12 +18,18 @@ enum mount_kind {
     MOUNT_SYMLINK,
 };
 
+enum mount_role {
+    ROLE_SYSTEM,
+    ROLE_TOOLCHAIN,
+    ROLE_DATA, /* the workspace, and what --ro and --rw name */
+};
+
 struct mount {
     const char *target;
     enum mount_kind kind;
     const char *text;
     const char *reason; /* for the user: "the system's programs", "--ro /data" */
-    bool holds_data;    /* the user's own files, as against programs */
+    enum mount_role role;
 };
 
 struct view {
@@ -39,8 +45,9 @@ struct view view_build(const struct settings *settings, const struct workspace *
 const struct mount *view_find(const struct view *view, const char *path);
 /* Whether the guest sees the host's own content at this path, masks apart. */
 bool view_shows(const struct view *view, const char *path);
+/* home_store keeps the private home, and may be the same store. */
 void view_describe(const struct view *view, const struct store *store,
-                   struct launch_builder *builder);
+                   const struct store *home_store, struct launch_builder *builder);
 
 /* For the parts that build it. A later mount replaces an earlier one at the same target. */
 struct mount *view_add(struct view *view, const char *target, enum mount_kind kind,
@@ -53,8 +60,6 @@ struct mount *view_add(struct view *view, const char *target, enum mount_kind ki
 void view_show(struct view *view, const char *path, const char *reason);
 void view_add_etc(struct view *view);
 void view_add_git_identity(struct view *view);
-void view_add_toolchains(struct view *view);
-/* Shows the installation that a program belongs to. */
-void view_add_program(struct view *view, const char *path, const char *reason);
+void view_add_toolchains(struct view *view, const struct settings *settings);
 
 #define VIEW_HOSTNAME "interpose"

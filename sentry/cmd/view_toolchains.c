@@ -86,7 +86,8 @@ static bool is_program_folder(const char *directory)
            text_equal(name, "condabin");
 }
 
-void view_add_program(struct view *view, const char *path, const char *reason)
+/* Shows a program, and the installation that it belongs to. */
+static void show_program(struct view *view, const char *path, const char *reason)
 {
     const char *real = path_real(path);
     if (!real || path_is_directory(real) || access(real, X_OK) < 0)
@@ -118,7 +119,7 @@ static void show_linked_programs(struct view *view, const char *directory, const
             continue;
         const char *target = path_absolute(text, directory);
         if (!view_shows(view, target) && !path_is_within(target, "/etc"))
-            view_add_program(view, path_join(directory, entry->d_name), reason);
+            show_program(view, path_join(directory, entry->d_name), reason);
     }
     closedir(stream);
 }
@@ -151,14 +152,23 @@ static void add_path_entry(struct view *view, const char *entry)
     show_linked_programs(view, real, reason);
 }
 
-void view_add_toolchains(struct view *view)
+void view_add_toolchains(struct view *view, const struct settings *settings)
 {
     const char *search = getenv("PATH");
     struct strings entries = strings_split(search ? search : "", ':');
     struct strings seen = {0};
     for (size_t i = 0; i < entries.count; i++) {
-        if (!strings_contain(&seen, entries.items[i]))
-            add_path_entry(view, entries.items[i]);
-        strings_add(&seen, entries.items[i]);
+        const char *entry = entries.items[i];
+        /* Where --ro is locked, PATH must not be a way to show just any directory. */
+        const char *real = settings->locks[OPTION_RO] ? path_real(entry) : NULL;
+        if (!strings_contain(&seen, entry) && (!real || is_program_folder(real)))
+            add_path_entry(view, entry);
+        strings_add(&seen, entry);
+    }
+    /* An agent's own link in /usr/bin, which is too large to search, may lead anywhere. */
+    const char *agent = settings_text(settings, OPTION_PROFILE, NULL);
+    for (size_t i = 0; agent && i < entries.count; i++) {
+        if (entries.items[i][0] == '/' && !path_is_within(entries.items[i], view->workspace->path))
+            show_program(view, path_join(entries.items[i], agent), "the profile's program");
     }
 }

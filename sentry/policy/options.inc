@@ -4,7 +4,7 @@
  * Those in FOR_POLICY are also the keys of a policy file.
  */
 /* clang-format off */
-OPTION(WORKSPACE, "workspace", 0, KIND_PATH, "DIR", FOR_OVERLAY, "Use DIR as the workspace")
+OPTION(WORKSPACE, "workspace", 0, KIND_PATH, "DIR", FOR_OVERLAY | FOR_TRUST, "Use DIR as the workspace")
 OPTION(NAME, "name", 0, KIND_TEXT, "NAME", FOR_OVERLAY, "Which overlay of the workspace (default: default)")
 OPTION(RM, "rm", 0, KIND_FLAG, "", FOR_SANDBOX, "Use a new, empty overlay and drop it afterwards")
 OPTION(RO, "ro", 0, KIND_PATHS, "PATH", FOR_POLICY, "Also show PATH, read-only")
@@ -33,6 +33,7 @@ OPTION(DIAGNOSTIC, "diagnostic", 0, KIND_TEXTS, "SWITCH", FOR_SANDBOX, "no-patch
 OPTION(STAT, "stat", 0, KIND_FLAG, "", FOR_DIFF, "Summarise instead of printing a patch")
 OPTION(ALLOW_RISKY, "allow-risky", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply PATH, though it can run outside the sandbox")
 OPTION(INTERACTIVE, "interactive", 'i', KIND_FLAG, "", FOR_APPLY, "Show each change and ask")
+OPTION(REVOKE, "revoke", 0, KIND_FLAG, "", FOR_TRUST, "Withdraw the approval")
 OPTION(JSON, "json", 0, KIND_FLAG, "", FOR_REPORT, "Print JSON")
 OPTION(HELP, "help", 'h', KIND_FLAG, "", FOR_ALL, "Print this help")
 /* clang-format on */

@@ -104,6 +104,22 @@ static void check_variable(const struct setting *setting)
         fail("%s: expected NAME or NAME=VALUE", setting_label(OPTION_ENV, setting));
 }
 
+static void check_glob(enum option_id option, const struct setting *setting)
+{
+    const char *glob = setting->text;
+    const char *fault = NULL;
+    if (glob[0] == '!')
+        fault = "a pattern cannot be negated; use unmask, or write \\! for a name that starts so";
+    else if (text_ends_with(glob, "\\") && !text_ends_with(glob, "\\\\"))
+        fault = "a pattern that ends in a backslash never matches";
+    else if (strchr(glob, '{') && strchr(strchr(glob, '{'), ','))
+        fault = "braces are not expanded, so this never matches; give each pattern on its own";
+    else if (text_after(glob, "$HOME") || text_after(glob, "${"))
+        fault = "variables are not expanded; write ~ for the home directory";
+    if (fault)
+        fail("%s: %s", setting_label(option, setting), fault);
+}
+
 static void check_diagnostic(const struct setting *setting)
 {
     struct strings known =
@@ -135,6 +151,8 @@ void settings_add(struct settings *settings, enum option_id option, const char *
         setting.number = parse_number(option, &setting);
     if (option == OPTION_ENV)
         check_variable(&setting);
+    if (option == OPTION_MASK || option == OPTION_UNMASK)
+        check_glob(option, &setting);
     if (option == OPTION_DIAGNOSTIC)
         check_diagnostic(&setting);
     settings_append(&settings->values[option], &setting);

@@ -35,6 +35,7 @@ enum option_group {
     FOR_DIFF = 1 << 5,
     FOR_APPLY = 1 << 6,
     FOR_SURFACE = 1 << 7,
+    FOR_TRUST = 1 << 8,
     FOR_RUNNING = FOR_OVERLAY | FOR_SANDBOX | FOR_POLICY,
 };
 
@@ -51,6 +52,7 @@ extern const struct option_row option_rows[OPTION_TOTAL];
 enum layer {
     LAYER_ADMINISTRATOR,
     LAYER_REPOSITORY,
+    LAYER_UNTRUSTED, /* a repository's value that may only lower a default */
     LAYER_PROFILE,
     LAYER_USER,
     LAYER_COMMAND_LINE,
@@ -76,6 +78,7 @@ struct settings {
      */
     bool has_ceiling;
     struct setting *ceiling;
+    struct setting *locks[OPTION_TOTAL]; /* where the administrator forbids the option */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): this declares a variable. */

@@ -1,0 +1,22 @@
+/* What a sandbox would be, from every layer of policy. Making a plan starts nothing. */
+#pragma once
+
+#include "masks.h"
+#include "sentry/policy/policy.h"
+#include "sentry/policy/profile.h"
+
+struct plan {
+    const struct policy *policy;
+    struct settings *settings;     /* the policy's result */
+    const struct profile *profile; /* or NULL */
+    struct workspace *workspace;
+    struct view view;
+    struct masks masks;
+    struct strings environment;
+};
+
+/* From the settings of the command line. */
+struct plan plan_make(const struct settings *command_line);
+
+/* The text of the workspace's policy file as the user approved it, or NULL. */
+const char *trust_recall(const char *workspace);

@@ -16,3 +16,4 @@ set_target_properties(interpose-tools PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTE
 install(TARGETS interpose DESTINATION bin)
 install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC} USE_SOURCE_PERMISSIONS)
 target_link_libraries(commands PUBLIC proxy_rules)
+target_link_libraries(commands PUBLIC review audit)

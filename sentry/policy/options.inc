@@ -32,6 +32,7 @@ OPTION(SINGLE_WALL, "dangerously-single-wall", 0, KIND_FLAG, "", FOR_POLICY, "Ru
 OPTION(DIAGNOSTIC, "diagnostic", 0, KIND_TEXTS, "SWITCH", FOR_SANDBOX, "no-patching, no-shortcuts, no-namespaces, no-landlock or slot-copies")
 OPTION(STAT, "stat", 0, KIND_FLAG, "", FOR_DIFF, "Summarise instead of printing a patch")
 OPTION(ALLOW_RISKY, "allow-risky", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply PATH, though it can run outside the sandbox")
+OPTION(OVERWRITE, "overwrite", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply PATH, though the host has changed it too")
 OPTION(INTERACTIVE, "interactive", 'i', KIND_FLAG, "", FOR_APPLY, "Show each change and ask")
 OPTION(REVOKE, "revoke", 0, KIND_FLAG, "", FOR_TRUST, "Withdraw the approval")
 OPTION(JSON, "json", 0, KIND_FLAG, "", FOR_REPORT, "Print JSON")

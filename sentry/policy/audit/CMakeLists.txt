@@ -1,0 +1,2 @@
+interpose_library(audit *.c)
+target_link_libraries(audit PUBLIC policy)

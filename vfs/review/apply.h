@@ -1,0 +1,17 @@
+/* Carrying out a plan on the host. Functions that return int leave a message for review_error. */
+#pragma once
+
+#include "journal.h"
+
+typedef void apply_progress(size_t done, size_t total);
+
+/*
+ * Takes the steps of a journal that was written, drops from the layer what went in, and removes the
+ * journal. A step that cannot be taken gets its verdict and is no failure of the whole.
+ */
+MUST_CHECK int apply_journal(struct changes *set, const struct journal *journal,
+                             apply_progress *progress);
+/* Finishes an apply that was killed. */
+MUST_CHECK int apply_resume(const struct layer_place *place, apply_progress *progress);
+/* Clears a killed apply's traces off the host, for a layer that is about to be dropped. */
+MUST_CHECK int apply_abandon(const struct layer_place *place);

@@ -1,0 +1,184 @@
+/* See links.h. */
+#include "links.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+
+#define LINK_HOPS_MAX 40
+#define ALIASES_MAX 4096
+/* Beyond this a directory is listed only by apply, so that diff stays quick. */
+#define QUICK_DIRECTORY_BYTES_MAX (128 * KIB)
+
+struct resolution {
+    struct changes *set;
+    enum side side;
+    struct strings passed; /* the symlinks on the way */
+    bool backtracks;       /* a ".." came after a name, which could become a symlink one day */
+};
+
+static const char *read_link(struct changes *set, enum side side, const char *path)
+{
+    BUFFER(target);
+    if (!S_ISLNK(changes_type(set, side, path)) ||
+        changes_read(set, side, path, PATH_MAX, &target) < 0)
+        return NULL;
+    return text_copy(buffer_string(&target), target.length);
+}
+
+/* The path that target names from directory, or NULL if that is outside the tree or a loop. */
+static const char *resolve(struct resolution *resolution, const char *directory, const char *target)
+{
+    if (*target == '/') {
+        directory = "";
+        target = path_below(target, resolution->set->place.host);
+        if (!target)
+            return NULL;
+    }
+    struct strings names = strings_split(target, '/');
+    bool named = false;
+    for (size_t i = 0; i < names.count && directory; i++) {
+        if (text_equal(names.items[i], "..")) {
+            resolution->backtracks |= named;
+            directory = *directory ? path_directory(directory) : NULL;
+        } else if (!text_equal(names.items[i], ".")) {
+            named = true;
+            const char *path = path_child(directory, names.items[i]);
+            const char *link = read_link(resolution->set, resolution->side, path);
+            if (link)
+                strings_add(&resolution->passed, path);
+            if (resolution->passed.count > LINK_HOPS_MAX)
+                return NULL;
+            directory = link ? resolve(resolution, directory, link) : path;
+        }
+    }
+    return directory;
+}
+
+const char *link_danger(struct changes *set, const struct change *link)
+{
+    const char *target = read_link(set, SIDE_GUEST, link->path);
+    if (!target)
+        return "a symlink that cannot be read";
+    for (enum side side = SIDE_HOST; side <= SIDE_GUEST; side++) {
+        struct resolution resolution = {.set = set, .side = side};
+        const char *path = resolve(&resolution, link->parent->path, target);
+        if (resolution.passed.count > LINK_HOPS_MAX)
+            return "a symlink that loops";
+        if (!path)
+            return "a symlink that leaves the workspace";
+        if (resolution.backtracks)
+            return "a symlink with .. after a name, which can come to leave the workspace";
+        if (classify_path(path).level == RISK_HELD)
+            return "a symlink to a place that is held";
+    }
+    return NULL;
+}
+
+struct search {
+    struct changes *set;
+    struct strings found;
+};
+
+static void add_alias(struct search *search, const char *directory, const char *target)
+{
+    for (enum side side = SIDE_HOST; side <= SIDE_GUEST; side++) {
+        struct resolution resolution = {.set = search->set, .side = side};
+        const char *path = resolve(&resolution, directory, target);
+        if (path)
+            strings_add(&resolution.passed, path);
+        for (size_t i = 0; i < resolution.passed.count; i++) {
+            if (search->found.count == ALIASES_MAX)
+                search->found.items[0] = ""; /* too many to follow: hold everything */
+            else if (!strings_contain(&search->found, resolution.passed.items[i]))
+                strings_add(&search->found, resolution.passed.items[i]);
+        }
+    }
+}
+
+static bool leads_to_held(const char *path)
+{
+    return classify_path(path_child(path, "workflows")).level == RISK_HELD;
+}
+
+static bool is_bulk(const char *path)
+{
+    return name_matches_any(path, "*.git/objects *.git/refs *.git/logs *.git/lfs") ||
+           classify_is_dependency_tree(path_name(path));
+}
+
+/* With inside, the directory runs outside whatever its name, and so does all that it holds. */
+static void search_host(struct search *search, const char *directory, bool inside, size_t depth)
+{
+    struct listing listing = {0};
+    if (depth > CHANGES_DEPTH_MAX || tree_list(&search->set->host, directory, &listing) < 0)
+        return;
+    bool everywhere = inside || search->set->depth == SCAN_THOROUGH;
+    for (size_t i = 0; i < listing.count; i++) {
+        const struct listed *entry = &listing.items[i];
+        if (!S_ISLNK(entry->type) && !S_ISDIR(entry->type))
+            continue;
+        const char *path = path_child(directory, entry->name);
+        if (S_ISLNK(entry->type) && (inside || leads_to_held(path)))
+            add_alias(search, directory, entry->name);
+        else if (S_ISDIR(entry->type) && !is_bulk(path) && (everywhere || leads_to_held(path)))
+            search_host(search, path, inside, depth + 1);
+    }
+}
+
+static void search_settings(struct search *search, const char *file)
+{
+    size_t length;
+    const char *bytes = file_read(AT_FDCWD, file, 0, GIT_SETTINGS_BYTES_MAX, &length);
+    struct git_settings settings = {0};
+    if (bytes)
+        git_settings_parse(&settings, bytes, length);
+    for (size_t i = 0; i < settings.count; i++) {
+        const struct git_setting *setting = &settings.entries[i];
+        if (!setting->value || !*setting->value)
+            continue;
+        if (name_matches_any(setting->key, "core.hookspath core.fsmonitor"))
+            add_alias(search, "", path_absolute(setting->value, search->set->place.host));
+        else if (name_matches_any(setting->key, "include.path includeif.*.path"))
+            add_alias(search, "", path_absolute(setting->value, path_parent(file)));
+    }
+}
+
+void aliases_find(struct changes *set, struct aliases *aliases)
+{
+    struct search search = {.set = set};
+    for (size_t i = 0; i < set->place.git_files.count; i++)
+        search_settings(&search, set->place.git_files.items[i]);
+    CHANGES_FOR_EACH(change, set)
+    {
+        if (S_ISLNK(change->mode) && leads_to_held(change->path))
+            add_alias(&search, change->parent->path, path_name(change->path));
+        bool near = change->changed_below &&
+                    change->host.size <= (int64_t)QUICK_DIRECTORY_BYTES_MAX &&
+                    !change->names.in_dependencies && change->names.inherited.level != RISK_HELD;
+        if (S_ISDIR(change->host.mode) && (set->depth == SCAN_THOROUGH ? !change->parent : near))
+            search_host(&search, change->path, false, 0);
+    }
+    /* The list grows as it is walked: a hooks directory can hold symlinks of its own. */
+    for (size_t i = 0; i < search.found.count; i++) {
+        if (*search.found.items[i])
+            search_host(&search, search.found.items[i], true, 0);
+    }
+    paths_sort(&search.found);
+    aliases->paths = search.found;
+}
+
+bool aliases_cover(const struct aliases *aliases, const struct change *change)
+{
+    if (aliases->paths.count == 0)
+        return false;
+    for (const struct change *above = change; above; above = above->parent) {
+        if (paths_contain(&aliases->paths, above->path))
+            return true;
+    }
+    for (size_t i = 0; S_ISLNK(change->mode) && i < aliases->paths.count; i++) {
+        if (path_below(aliases->paths.items[i], change->path))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,22 @@
+/*
+ * Where symlinks lead, worked out on paper: nothing here has the kernel follow one.
+ *
+ * Any part of the changes may be applied without the rest, so a path is resolved twice: as the
+ * guest sees the tree, and as the host does.
+ */
+#pragma once
+
+#include "changes.h"
+
+/* Places that run outside because something held points at them. */
+struct aliases {
+    struct strings paths; /* sorted */
+};
+
+/* Why the guest's symlink must be held, or NULL. */
+const char *link_danger(struct changes *set, const struct change *link);
+
+/* Follows the held symlinks of both sides, and the paths that the host's git settings name. */
+void aliases_find(struct changes *set, struct aliases *aliases);
+/* Whether the change lies at or below an alias, or puts a symlink on the way to one. */
+bool aliases_cover(const struct aliases *aliases, const struct change *change);

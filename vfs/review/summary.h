@@ -1,0 +1,19 @@
+/* What run says about the overlay. Every run pays for these, so they read as little as they can. */
+#pragma once
+
+#include "changes.h"
+
+struct summary {
+    size_t counts[CHANGE_DELETED + 1]; /* by enum change_kind; outside git and the trees */
+    struct strings trees;              /* such as node_modules/, which are not looked into */
+    struct strings held;
+    bool git_history;
+};
+
+/* Both add to their result. Paths are labels, not yet escaped. */
+MUST_CHECK int summary_add_changes(struct summary *summary, const struct layer_place *place);
+MUST_CHECK int summary_add_hidden_edits(struct strings *paths, const struct layer_place *place);
+/* "2 added, 1 modified, node_modules/", or NULL if nothing changed. */
+const char *summary_describe(const struct summary *summary);
+/* "a, b and 3 more" */
+const char *summary_name_some(const struct strings *names);

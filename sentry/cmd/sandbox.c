@@ -1,6 +1,7 @@
 /* Starts a sandbox as planned, sees it to its end, and says what the user should know. */
 #include "environment.h"
 #include "machine.h"
+#include "review.h"
 #include "supervisor.h"
 
 #include <limits.h>
@@ -68,6 +69,7 @@ static struct store open_store(const struct plan *plan)
     }
     struct store store = store_find(plan->workspace, plan->settings);
     store_lock(&store);
+    review_before_run(&store, plan->workspace);
     store_mark_run(&store);
     return store;
 }
@@ -176,6 +178,8 @@ struct outcome sandbox_run(const struct plan *plan, struct launch_builder *recor
     if (!quiet) {
         summarize(plan, &outcome);
         network_summarize(parts.network);
+        if (!temporary && outcome.started)
+            review_after_run(&store, plan->workspace);
     }
     if (temporary)
         store_drop(&store);

@@ -28,8 +28,9 @@ enum task_state {
 /* How the task goes back to the guest. */
 struct resumption {
     bool jump;      /* registers other than the result have changed */
+    bool loaded;    /* context holds what the thread will resume with */
     unsigned parts; /* CONTEXT_* bits to set from context */
-    struct context *context;
+    struct context context;
 };
 
 struct task {
@@ -50,7 +51,6 @@ struct task {
 
     struct task_mirror *mirror; /* in the slot, or resting_mirror while there is no thread */
     struct task_mirror resting_mirror;
-    struct resumption resumption;
     guest_address set_tid_address; /* written as the task starts */
 
     struct signal_queue pending;
@@ -74,6 +74,8 @@ struct task {
     unsigned personality;
     bool no_new_privileges;
     struct semaphore_undo *semaphore_undo;
+
+    struct resumption resumption; /* last, because it is large and a new task leaves it unset */
 };
 
 /* Times are nanoseconds. */
@@ -101,6 +103,7 @@ struct process {
 
     bool has_terminal; /* its session's, if that has one */
     bool has_executed;
+    bool has_had_threads;
     bool owns_space; /* the host process's CPU time is this process's */
     bool subreaper;
     bool dumpable;
@@ -125,6 +128,9 @@ struct process {
     int exit_signal;
     struct wait_queue child_queue; /* its own wait calls */
     struct wait_queue exit_queue;  /* pidfds, and an exec that waits for the other tasks */
+    /* For a command that was started from outside: told of each stop, and of the end. */
+    void (*report)(struct process *process, int status);
+    void *report_context;
 
     struct usage past_usage; /* of address spaces it has left */
     struct usage children_usage;
@@ -143,6 +149,11 @@ pid_t pid_last_given(void);
 /* Live tasks, and the most there may be. */
 unsigned task_count(void);
 unsigned task_limit(void);
+
+/* Refreshes the ids that the stub answers with. */
+void task_publish(struct task *task);
+/* Call it after changing a limit, or mm->deny_write_execute. It may park. */
+void process_limits_changed(struct process *process, int resource);
 
 enum task_state task_state(const struct task *task);
 struct terminal *process_terminal(const struct process *process);

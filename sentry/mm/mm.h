@@ -9,6 +9,7 @@
 
 #include "file.h"
 #include "platform/thread.h"
+#include "platform/x86_64/trampoline.h"
 
 #define MM_AREAS_MAX 65530 /* Linux's default for vm.max_map_count */
 #define MM_LOWEST_ADDRESS 0x10000UL
@@ -37,12 +38,20 @@ struct loan {
     bool may_write;
 };
 
-struct patches;
+/* The chunks that hold trampolines. */
+struct patches {
+    unsigned count;
+    struct trampoline_chunk {
+        guest_address address;
+        size_t used; /* bytes */
+    } chunks[TRAMPOLINE_CHUNKS_MAX];
+};
 
 #define MM_AUXILIARY_WORDS 48
 
 struct mm {
     unsigned references;
+    unsigned users; /* tasks */
     struct list_link link;
     struct space *space;
     struct area *areas;
@@ -51,7 +60,7 @@ struct mm {
     struct sleep_lock lock; /* held over each batch and fork */
     struct loan loans[LENT_DESCRIPTORS];
     struct mm *forking; /* the child that gets a copy when the journal shows the fork */
-    struct patches *patches;
+    struct patches patches;
 
     /* Set by exec. */
     struct file *program;
@@ -60,6 +69,8 @@ struct mm {
     guest_address arguments_start, arguments_end, environment_start, environment_end;
     uint64_t auxiliary[MM_AUXILIARY_WORDS];
 
+    bool limited;            /* by RLIMIT_AS or RLIMIT_DATA */
+    bool guards_writes;      /* it maps a file that the host would let it make writable */
     bool deny_write_execute; /* PR_SET_MDWE */
     bool lock_future;        /* MCL_FUTURE */
     unsigned membarrier_registrations;
@@ -97,6 +108,16 @@ MUST_CHECK int64_t mm_host_call(struct mm *mm, long number, uint64_t a, uint64_t
 /* As mmap, for the caller. file is NULL for anonymous memory. */
 MUST_CHECK int64_t mm_map(guest_address address, size_t length, int protection, int flags,
                           struct file *file, uint64_t offset);
+
+/* Lets the stub change the map unasked, unless the kernel has something to check first. */
+void mm_publish_shortcuts(struct mm *mm);
+/* Whether the caller's limits leave room for this much more, of data or of other memory. */
+bool mm_has_room(const struct mm *mm, uint64_t length, bool is_data);
+bool mm_has_shared_writes(const struct mm *mm);
+
+/* The room that the main stack gets under this limit. It is all mapped, and never shrinks. */
+uint64_t mm_stack_bytes(uint64_t limit);
+void mm_grow_stack(struct mm *mm, uint64_t limit);
 
 /* A syscall instruction that ends at address has trapped: patch it, if that is safe and pays. */
 void mm_patch_site(struct mm *mm, guest_address address);

@@ -2,6 +2,7 @@
 #include "machine.h"
 
 #include "host.h"
+#include "sentry/kernel/ipc.h"
 #include "streams.h"
 
 #define UUID_BYTES 16
@@ -69,6 +70,9 @@ const struct proc_entry proc_sysctl_entries[] = {
     {"kernel/core_pattern", .text = "core\n"},
     {"kernel/domainname", .show = show_line, .context = machine.domain_name},
     {"kernel/hostname", .show = show_line, .context = machine.hostname},
+    {"kernel/msgmax", NUMBER(MESSAGE_BYTES_MAX)},
+    {"kernel/msgmnb", NUMBER(MESSAGE_QUEUE_BYTES)},
+    {"kernel/msgmni", NUMBER(MESSAGE_QUEUES_MAX)},
     {"kernel/ngroups_max", NUMBER(CREDENTIALS_GROUPS_MAX)},
     {"kernel/osrelease", .show = show_line, .context = machine.release},
     {"kernel/ostype", .text = "Linux\n"},
@@ -81,6 +85,11 @@ const struct proc_entry proc_sysctl_entries[] = {
     {"kernel/random/poolsize", NUMBER(256)},
     {"kernel/random/uuid", .show = show_uuid},
     {"kernel/randomize_va_space", NUMBER(2)},
+    {"kernel/sem", .show = proc_show_semaphore_limits},
+    {"kernel/shm_rmid_forced", NUMBER(0)},
+    {"kernel/shmall", NUMBER(SEGMENT_PAGES_MAX)},
+    {"kernel/shmmax", NUMBER(SEGMENT_BYTES_MAX)},
+    {"kernel/shmmni", NUMBER(SEGMENTS_MAX)},
     {"kernel/tainted", NUMBER(0)},
     {"kernel/threads-max", .show = show_task_limit},
     {"kernel/version", .show = show_line, .context = machine.version},

@@ -174,6 +174,7 @@ const struct proc_entry proc_root_entries[] = {
     {"stat", .show = show_stat},
     {"swaps", .text = "Filename\t\t\t\tType\t\tSize\t\tUsed\t\tPriority\n"},
     {"sys", .children = proc_sysctl_entries},
+    {"sysvipc", .children = proc_ipc_entries},
     {"tty/drivers", .text = "/dev/tty             /dev/tty        5       0 system:/dev/tty\n"
                             "/dev/ptmx            /dev/ptmx       5       2 system\n"
                             "pty_slave            /dev/pts      136 0-1048575 pty:slave\n"},

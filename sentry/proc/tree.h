@@ -64,7 +64,7 @@ struct task *proc_task(const struct proc_node *node);
 
 /* The tables, and what one file shows for another's table. */
 extern const struct proc_entry proc_root_entries[], proc_task_entries[], proc_sysctl_entries[];
-extern const struct proc_entry proc_sys_entries[];
+extern const struct proc_entry proc_sys_entries[], proc_ipc_entries[];
 extern struct proc_entry proc_net_entries[], proc_net_setting_entries[];
 
 int proc_show_stat(const struct proc_node *node, struct task *task, struct text *text);
@@ -78,5 +78,6 @@ int proc_show_auxv(const struct proc_node *node, struct task *task, struct text 
 int proc_show_mounts(const struct proc_node *node, struct text *text);
 int proc_show_mountinfo(const struct proc_node *node, struct text *text);
 int proc_show_filesystems(const struct proc_node *node, struct text *text);
+int proc_show_semaphore_limits(const struct proc_node *node, struct text *text);
 
 #define NANOSECONDS_PER_TICK (NANOSECONDS_PER_SECOND / 100)

@@ -55,5 +55,39 @@ MUST_CHECK ssize_t file_read_directory(struct file *file, struct io *io, bool ol
 MUST_CHECK int64_t file_seek(struct file *file, int64_t offset, int whence);
 MUST_CHECK int file_allocate(struct file *file, int mode, int64_t offset, int64_t length);
 MUST_CHECK int file_sync(struct file *file);
-/* As F_SETFL. */
-MUST_CHECK int file_set_flags(struct file *file, int flags);
+/* Flushes what the guest wrote to one file system; to all, if it is NULL. */
+MUST_CHECK int vfs_sync(struct filesystem *filesystem);
+
+/* The commands of fcntl. descriptor is the one through which the caller named the file. */
+MUST_CHECK int file_set_flags(struct file *file, int descriptor, int flags);
+MUST_CHECK int file_set_typed_owner(struct file *file, struct f_owner_ex target);
+struct f_owner_ex file_get_typed_owner(const struct file *file);
+MUST_CHECK int file_set_signal(struct file *file, int signal);
+int file_get_signal(const struct file *file);
+MUST_CHECK int file_set_lease(struct file *file, int descriptor, int type);
+int file_get_lease(const struct file *file);
+MUST_CHECK int file_watch_directory(struct file *file, int descriptor, uint32_t wanted);
+/* of_file chooses an open-file-description lock. */
+MUST_CHECK int file_set_range_lock(struct file *file, int descriptor, const struct flock *request,
+                                   bool of_file, bool may_wait);
+MUST_CHECK int file_test_range_lock(struct file *file, struct flock *request, bool of_file);
+/* As flock, but type is F_RDLCK, F_WRLCK or F_UNLCK. */
+MUST_CHECK int file_set_whole_lock(struct file *file, int type, bool may_wait);
+
+/* Returns the length. The value stays valid until the caller parks. */
+MUST_CHECK ssize_t vfs_get_extended(struct dentry *dentry, const char *name, const void **value);
+/* With no value it removes the attribute. flags are setxattr's. */
+MUST_CHECK int vfs_set_extended(struct dentry *dentry, const char *name, const void *value,
+                                size_t size, int flags);
+/* names has room for the node's extended.length. Returns how much of it was used. */
+size_t vfs_list_extended(struct dentry *dentry, char *names);
+
+#define INOTIFY_INSTANCES_MAX 1024 /* in the sandbox */
+#define INOTIFY_WATCHES_MAX 524288 /* likewise */
+#define INOTIFY_EVENTS_MAX 16384   /* in one instance */
+
+MUST_CHECK int inotify_create_file(int flags, struct file **file);
+bool file_is_inotify(const struct file *file);
+/* Returns the watch's number. */
+MUST_CHECK int inotify_watch(struct file *file, struct dentry *dentry, uint32_t mask);
+MUST_CHECK int inotify_unwatch(struct file *file, int number);

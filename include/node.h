@@ -25,7 +25,8 @@ struct filesystem {
     bool read_only;
     bool uncached; /* every walk looks its names up anew, and no miss is remembered */
     bool devices;  /* its device nodes can be opened */
-    /* Both may be NULL. */
+    /* All may be NULL. */
+    int (*sync)(struct filesystem *filesystem); /* may park */
     int (*usage)(struct filesystem *filesystem, struct statfs *usage);
     void (*release)(struct filesystem *filesystem); /* at vfs_stop, when no node is left */
 
@@ -73,8 +74,10 @@ struct node {
     struct extended_attributes extended;
     struct pipe *pipe;
     struct node_locks *locks;
+    struct list leases;
     struct list watchers;
     uint64_t socket_key;
+    unsigned opens;    /* files that were opened by a path, but for O_PATH */
     unsigned writers;  /* files open for writing */
     unsigned programs; /* files open to be run; the two exclude each other */
     bool linkable;     /* made by O_TMPFILE, and may be given its first name */
@@ -135,6 +138,9 @@ struct node_operations {
     int (*remove)(struct dentry *dentry);
     int (*rename)(struct dentry *from, struct dentry *to, unsigned flags);
     int (*sync_directory)(struct dentry *directory);
+    /* The node has gained a watcher, or lost its last. For passing on what the host does to it. */
+    void (*watch)(struct dentry *dentry);
+    void (*unwatch)(struct node *node);
 };
 
 /*

@@ -69,6 +69,8 @@ void node_touch(struct node *node);
 /* Copies what changes names from wanted, and moves ctime. */
 void node_apply_changes(struct attributes *attributes, const struct attributes *wanted,
                         unsigned changes);
+/* The node takes over these packed extended attributes, which come from malloc. */
+void extended_replace(struct node *node, char *bytes, size_t length);
 MUST_CHECK int dentry_refresh(struct dentry *dentry);
 void node_fill_status(const struct node *node, struct statx *status);
 

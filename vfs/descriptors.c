@@ -54,7 +54,7 @@ static struct slot *open_slot(const struct descriptor_table *table, int descript
 static void close_file(struct descriptor_table *table, struct file *file)
 {
     if (file->node->locks && !(file->flags & O_PATH))
-        file->node->locks->descriptor_closed(file->node, table);
+        locks_descriptor_closed(file->node, table);
     file_put(file);
 }
 

@@ -194,8 +194,8 @@ int journal_restore_inode(struct disk_node *node, const struct statx *status)
         char *bytes = malloc(record->tail_length);
         if (!bytes)
             return -ENOMEM;
-        node->node.extended.bytes = memcpy(bytes, entry->tail, record->tail_length);
-        node->node.extended.length = record->tail_length;
+        memcpy(bytes, entry->tail, record->tail_length);
+        extended_replace(&node->node, bytes, record->tail_length);
     }
     node->recorded = record->flags;
     restore_attributes(&node->node.attributes, record);

@@ -5,8 +5,10 @@
  * mounted.
  */
 #include "caller.h"
-#include "dentry.h"
+#include "locks.h"
+#include "names.h"
 #include "notify.h"
+#include "owner.h"
 #include "report.h"
 
 #include <errno.h>
@@ -81,12 +83,17 @@ void file_put(struct file *file)
         struct file_watcher *watcher = CONTAINER_OF(link, struct file_watcher, link);
         watcher->closing(watcher);
     }
+    owner_release(file);
+    if (file->node->locks)
+        locks_file_closed(file);
     if (file->operations->release)
         file->operations->release(file);
     file->node->writers -= file->counts_as_writer;
     file->node->programs -= file->counts_as_program;
     if (file->reports_close)
         notify_file(file, file_is_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
+    if (file->counts_as_open && !--file->node->opens)
+        names_report_end(file->node);
     node_put(file->node);
     dentry_put(file->dentry);
     free(file);
@@ -155,6 +162,7 @@ ssize_t file_write_as(struct file *file, struct io *io, int64_t *offset, int fla
     if (!file->operations->write)
         return -EINVAL;
     ssize_t result = transfer(file->operations->write, file, io, offset, flags);
+    file->found_full |= result == -EAGAIN;
     if (result > 0)
         notify_file(file, IN_MODIFY);
     return result;

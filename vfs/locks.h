@@ -1,15 +1,11 @@
-/* Advisory locks: flock, and the POSIX and open-file-description locks of fcntl. */
+/* Advisory locks and leases, as the rest of vfs/ sees them. */
 #pragma once
 
-#include "node.h"
+#include "dentry.h"
 
-#include <fcntl.h>
+/* A descriptor for the node was closed: its table loses the POSIX locks that it held. */
+void locks_descriptor_closed(struct node *node, const struct descriptor_table *table);
+void locks_file_closed(struct file *file);
 
-/* A node has this only while a lock is held on it or waited for. */
-struct node_locks {
-    struct list held;
-    struct wait_queue changed;
-    unsigned sleepers;
-    /* A descriptor for the node was closed: its table loses the POSIX locks that it held. */
-    void (*descriptor_closed)(struct node *node, const struct descriptor_table *table);
-};
+/* Parks until no lease stands against an open with these flags. */
+MUST_CHECK int leases_break(struct node *node, int flags);

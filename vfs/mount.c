@@ -192,6 +192,17 @@ struct fs_context *vfs_start(void)
     return context;
 }
 
+int vfs_sync(struct filesystem *filesystem)
+{
+    int result = 0;
+    LIST_FOR_EACH(struct filesystem, mounted, &mounts, link) {
+        int error =
+            mounted->sync && (!filesystem || mounted == filesystem) ? mounted->sync(mounted) : 0;
+        result = result ? result : error;
+    }
+    return result;
+}
+
 void vfs_stop(void)
 {
     dentry_drop_all();

@@ -121,12 +121,17 @@ int vfs_link(struct dentry *from, int directory, const char *path)
     return 0;
 }
 
+void names_report_end(struct node *node)
+{
+    if (!node->attributes.links && !node->opens)
+        notify_node(node, IN_DELETE_SELF);
+}
+
 void names_report_loss(struct node *node)
 {
     if (!S_ISDIR(node->attributes.mode))
         notify_node(node, IN_ATTRIB);
-    if (!node->attributes.links)
-        notify_node(node, IN_DELETE_SELF);
+    names_report_end(node);
 }
 
 static int find_victim(int directory, const char *path, bool is_directory, struct dentry **victim)

@@ -7,3 +7,5 @@
 MUST_CHECK int names_create(struct dentry *dentry, mode_t mode, dev_t device, const char *text);
 /* Tells a node's watchers that it has lost a name. */
 void names_report_loss(struct node *node);
+/* Tells them that it is gone, if it has no name left and nobody has it open. */
+void names_report_end(struct node *node);

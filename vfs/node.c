@@ -56,7 +56,7 @@ void node_put(struct node *node)
         return;
     if (node->operations->release)
         node->operations->release(node);
-    free(node->extended.bytes);
+    extended_replace(node, NULL, 0);
     free(node);
     object_count_add(&node_count, -1);
 }

@@ -3,6 +3,7 @@
  * opened, since a FIFO or a terminal may wait for as long as the guest likes.
  */
 #include "listing.h"
+#include "locks.h"
 #include "names.h"
 #include "notify.h"
 #include "permission.h"
@@ -52,7 +53,8 @@ static int open_regular(struct file *file)
         file->counts_as_writer = true;
         node->writers++;
     }
-    return node->operations->open(file);
+    int error = leases_break(node, file->flags);
+    return error ? error : node->operations->open(file);
 }
 
 static int attach_operations(struct file *file, struct file *origin)
@@ -84,6 +86,8 @@ static int open_dentry(struct dentry *dentry, int flags, struct file **opened)
     if (!file)
         return -ENOMEM;
     if (!(flags & O_PATH)) {
+        file->counts_as_open = true;
+        file->node->opens++;
         int error = attach_operations(file, dentry->origin);
         if (error)
             return error;

@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.18)
 project(interpose VERSION 0.1.0 LANGUAGES C ASM)
 
 option(INTERPOSE_SANITIZE "Build with ASan and UBSan" OFF)
+option(INTERPOSE_FUZZ "Build the fuzz targets, with Clang; implies the sanitizers" OFF)
 option(INTERPOSE_WERROR "Treat warnings as errors" OFF)
 option(INTERPOSE_TESTS "Build the tests and benchmarks" ON)
 
@@ -34,6 +35,10 @@ target_include_directories(hosted INTERFACE include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hosted INTERFACE INTERPOSE_VERSION="${PROJECT_VERSION}")
 target_compile_options(hosted INTERFACE -fPIE -fstack-protector-strong -fstack-clash-protection)
 target_link_options(hosted INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+if(INTERPOSE_FUZZ)
+  set(INTERPOSE_SANITIZE ON)
+  target_compile_options(hosted INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 if(INTERPOSE_SANITIZE)
   target_compile_definitions(hosted INTERFACE INTERPOSE_SANITIZE)
   target_compile_options(hosted INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all

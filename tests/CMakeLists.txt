@@ -13,6 +13,8 @@ foreach(list_file ${unit_folders})
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(fuzz)
+
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(forbid e2e/forbid.c)
 target_link_libraries(forbid PRIVATE PkgConfig::SECCOMP)

@@ -1,12 +1,34 @@
 /* See review.h. This is on the path of every run, so it uses only libc. */
 #include "review.h"
 
+#include "masks.h"
+
 #include "vfs/review/journal.h"
 #include "vfs/review/summary.h"
 
+/* Most runs change no file that the host has, and so never need the history. */
+struct lazy_masks {
+    struct store store;
+    bool loaded;
+    struct mask_history history;
+};
+
+static enum mask_style judge_mask(void *context, const char *path)
+{
+    struct lazy_masks *masks = context;
+    if (!masks->loaded)
+        masks->history = mask_history_load(&masks->store);
+    masks->loaded = true;
+    return mask_history_judge(&masks->history, path);
+}
+
 static struct layer_place place_of(const struct store *store, const char *layer, const char *host)
 {
+    struct lazy_masks *masks = allocate(1, sizeof *masks);
+    masks->store = *store;
     return (struct layer_place){
+        .judge_mask = judge_mask,
+        .mask_context = masks,
         .host = host,
         .directory = path_join(store->layers, layer),
         .journal = text_format("%s/apply-%s", store->path, layer),

@@ -12,6 +12,7 @@
 
 #include "classify.h"
 #include "git_settings.h"
+#include "mask.h"
 #include "overlay_format.h"
 #include "tree.h"
 
@@ -114,6 +115,9 @@ struct layer_place {
     const char *journal;      /* where apply keeps its journal: out of the sentry's reach */
     bool is_git;              /* the host directory is a git directory, outside the workspace */
     struct strings git_files; /* the host's git config files that govern this work tree */
+    /* How every run masked the host's file at an absolute path. The layer's word is not enough. */
+    enum mask_style (*judge_mask)(void *context, const char *path);
+    void *mask_context;
 };
 
 struct changes {

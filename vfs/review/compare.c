@@ -4,8 +4,6 @@
  */
 #include "changes.h"
 
-#include "mask.h"
-
 #include <errno.h>
 #include <string.h>
 
@@ -14,9 +12,27 @@ static bool inode_has(const struct change *change, enum overlay_flag flag)
     return change->upper.entry && (change->upper.entry->record.flags & flag);
 }
 
-static bool base_is_masked(const struct change *change)
+static bool holds_credentials(struct changes *set, const char *path)
 {
-    return change->base && (change->base->flags & OVERLAY_MASKED);
+    BUFFER(content);
+    return tree_read(&set->host, path, MASK_FILTER_BYTES_MAX, &content) < 0 ||
+           (content.length &&
+            mask_strip_credentials(content.bytes, content.length) != content.length);
+}
+
+/* The rules also cover a secret that the host wrote after the guest had taken its name. */
+static bool host_is_masked(struct changes *set, const struct change *change)
+{
+    if (change->base && (change->base->flags & OVERLAY_MASKED))
+        return true;
+    const struct layer_place *place = &set->place;
+    if (!S_ISREG(change->host.mode) && !S_ISLNK(change->host.mode))
+        return false;
+    enum mask_style style =
+        place->judge_mask(place->mask_context, path_join(place->host, change->path));
+    if (style == MASK_CREDENTIALS)
+        return holds_credentials(set, change->path);
+    return style != MASK_NONE;
 }
 
 static bool same_kind_and_permissions(mode_t one, mode_t other)
@@ -96,7 +112,7 @@ static bool directory_is_changed(const struct change *change)
     return !was_directory || mode_changed || change->changed_below || change->unread;
 }
 
-static bool is_changed(struct changes *set, struct change *change, bool host_changed)
+static bool is_changed(struct changes *set, struct change *change, bool host_changed, bool masked)
 {
     if (!change->mode)
         return change->host.mode != 0;
@@ -104,7 +120,7 @@ static bool is_changed(struct changes *set, struct change *change, bool host_cha
         return false;
     if (S_ISDIR(change->mode))
         return directory_is_changed(change);
-    if (base_is_masked(change))
+    if (masked)
         return !is_unchanged_stand_in(set, change);
     /* Where the host still has the base, bytes are better evidence than a time. */
     if (host_changed && is_untouched_copy(change))
@@ -126,7 +142,8 @@ void change_compare(struct changes *set, struct change *change)
 {
     bool host_changed =
         change->base ? !same_host_file(change->base, &change->host, false) : change->host.mode != 0;
-    bool changed = is_changed(set, change, host_changed);
+    bool masked = host_is_masked(set, change);
+    bool changed = is_changed(set, change, host_changed, masked);
     if (changed && S_ISDIR(change->mode) && S_ISDIR(change->host.mode))
         host_changed = !same_kind_and_permissions(change->base->mode, change->host.mode);
     /* This is kept for an unchanged copy too, which hides the host's edit all the same. */
@@ -138,7 +155,7 @@ void change_compare(struct changes *set, struct change *change)
         change->kind = CHANGE_DELETED;
     else
         change->kind = change->host.mode ? CHANGE_MODIFIED : CHANGE_ADDED;
-    change->masked = (base_is_masked(change) && change->host.mode) ||
+    change->masked = (masked && change->host.mode) ||
                      (inode_has(change, OVERLAY_MASKED) && change->mode);
 }
 

@@ -1,0 +1,115 @@
+"""What the tests of diff, apply, discard and list share."""
+
+import ctypes
+import json
+import os
+import stat
+import struct
+import subprocess
+
+from harness import Case, remove_tree
+
+LOWER, INODE = 1, 2
+HIDDEN, MASKED, MODE = 2, 4, 8
+
+
+def tree(top, skip=()):
+    """The names, types, permissions and contents below a directory."""
+    result = {}
+    for directory, folders, files in os.walk(top):
+        folders[:] = [name for name in folders if name not in skip]
+        for name in folders + files:
+            path = os.path.join(directory, name)
+            mode = os.lstat(path).st_mode
+            content = os.readlink(path) if stat.S_ISLNK(mode) else None
+            if stat.S_ISREG(mode):
+                with open(path, "rb") as file:
+                    content = file.read()
+            result[os.path.relpath(path, top)] = (stat.filemode(mode), content)
+    return result
+
+
+def checksum(data):
+    function = ctypes.CDLL("libxxhash.so.0").XXH32
+    function.restype = ctypes.c_uint32
+    return function(data, ctypes.c_size_t(len(data)), 0)
+
+
+class Layer:
+    """Writes a layer as docs/overlay-format.md describes it, and as no honest sentry would."""
+
+    def __init__(self, path, lower):
+        self.lower = lower
+        self.upper = path / "upper"
+        self.journal = path / "journal"
+        self.upper.mkdir(parents=True, exist_ok=True)
+        if not self.journal.exists():
+            self.journal.write_bytes(b"interpose overlay 1\n")
+
+    def append(self, kind, flags, inode, mode, tail=b"", born=0, size=0, times=(0, 0)):
+        second = 10**9
+        head = struct.pack("<IIHHQqqIIIIQqqqqq", checksum(tail), len(tail), kind, flags, inode,
+                           *divmod(born, second), mode, 0, 0, 0, 0, size,
+                           *divmod(times[0], second), *divmod(times[1], second))
+        with self.journal.open("ab") as journal:
+            journal.write(struct.pack("<I", checksum(head)) + head + tail)
+
+    def record_lower(self, path, flags=0):
+        status = os.lstat(self.lower / path)
+        self.append(LOWER, flags, status.st_ino, status.st_mode, os.fsencode(path),
+                    size=status.st_size, times=(status.st_mtime_ns, status.st_ctime_ns))
+
+    def record_inode(self, path, flags, mode):
+        born = subprocess.check_output(["stat", "-c", "%.9W", self.upper / path])
+        self.append(INODE, flags, os.lstat(self.upper / path).st_ino, mode,
+                    born=int(born.replace(b".", b"")))
+
+
+class ReviewCase(Case):
+    def change(self, script, **options):
+        """Runs a shell script in the sandbox, and returns what interpose said."""
+        return self.sandbox("sh", "-ec", script, **options).stderr
+
+    def expect(self, script):
+        """The tree that a shell script leaves when it runs natively on a copy of the workspace."""
+        copy = self.root / "expected"
+        self.native("cp", "-a", self.workspace, copy)
+        self.native("sh", "-ec", script, cwd=copy)
+        result = tree(copy)
+        remove_tree(copy)
+        return result
+
+    def overlay(self):
+        """The directory of the only overlay."""
+        (path,) = self.state.glob("interpose/overlays/*/[!.]*")
+        return path
+
+    def layer(self):
+        """The workspace's layer after an empty run, to write to."""
+        self.change("true")
+        return Layer(self.overlay() / "layers/workspace", self.workspace)
+
+    def diff(self, *arguments, **options):
+        return self.interpose("diff", *arguments, **options).stdout
+
+    def changes(self, *arguments):
+        return {c["path"]: c for c in json.loads(self.diff("--json", *arguments))["changes"]}
+
+    def statuses(self):
+        return {path: change["status"] for path, change in self.changes().items()}
+
+    def apply(self, *arguments, **options):
+        return self.interpose("apply", *arguments, **options).stderr
+
+    def read(self, path):
+        return (self.workspace / path).read_text()
+
+    def exists(self, path):
+        return os.path.lexists(self.workspace / path)
+
+    def assert_applies_as_natively(self, script):
+        expected = self.expect(script)
+        self.change(script)
+        self.apply()
+        self.assertEqual(tree(self.workspace), expected)
+        self.assertEqual(self.changes(), {})

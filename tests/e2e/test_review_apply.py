@@ -159,7 +159,16 @@ class Conflicts(ReviewCase):
         self.assertEqual(snapshot(self.home), before)
 
 
-class Interactive(ReviewCase):
+class OnTerminal(ReviewCase):
+    def test_long_work_shows_progress(self):
+        self.change("touch $(seq 200)")
+        master, slave = pty.openpty()
+        self.addCleanup(os.close, master)
+        self.native("strace", "-o", "/dev/null", "-e", "inject=linkat:delay_enter=3000",
+                    *self.command("apply"), stderr=slave, env={"ASAN_OPTIONS": "detect_leaks=0"})
+        os.close(slave)
+        self.assertRegex(os.read(master, 65536).decode(), r"applying \d+ of 200")
+
     def begin(self):
         self.master, slave = pty.openpty()
         self.addCleanup(os.close, self.master)

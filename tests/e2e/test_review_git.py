@@ -75,7 +75,7 @@ class History(GitCase):
 
     def test_a_branch_that_the_host_packed_and_moved_is_not_overwritten(self):
         self.git("pack-refs", "--all")
-        self.change("git commit -q --allow-empty -m Inside; rm -r .git/logs",)
+        self.change("git commit -q --allow-empty -m Inside; rm -r .git/logs")
         self.interpose("discard", ".git/logs")
         self.git("commit", "-q", "--allow-empty", "-m", "Outside")
         self.git("pack-refs", "--all")

@@ -35,7 +35,7 @@ class Held(ReviewCase):
 
     def test_edited_or_deleted(self):
         for path in HELD:
-            self.write(path, "host\n")
+            self.write(path, "{}\n")
         self.assert_held(creating(HELD[1:]) + f"rm {HELD[0]}", HELD)
 
     def test_allow_risky_takes_only_what_it_names(self):

@@ -8,3 +8,5 @@ target_link_libraries(review_core PUBLIC hosted support vfs_rules)
 pkg_check_modules(REVIEW REQUIRED IMPORTED_TARGET GLOBAL libgit2 jansson)
 add_library(review STATIC ${library_sources})
 target_link_libraries(review PUBLIC review_core PRIVATE PkgConfig::REVIEW)
+# Our own git_* functions must not take the place of libgit2's within that library.
+target_link_options(review INTERFACE LINKER:--exclude-libs,ALL)

@@ -202,16 +202,26 @@ static struct strings touched_refs(struct history *history)
     return names;
 }
 
+static struct ref_change read_both(struct history *history, const char *name)
+{
+    return (struct ref_change){.name = name,
+                               .before = read_ref(history, SIDE_HOST, name),
+                               .after = read_ref(history, SIDE_GUEST, name)};
+}
+
+static bool ref_moves(const struct ref_change *ref)
+{
+    return !text_equal(ref->before ? ref->before : "", ref->after ? ref->after : "");
+}
+
 struct ref_changes git_history_refs(struct changes *set, const struct change *common)
 {
     CLEANUP(history_close) struct history history = history_open(set, common);
     struct strings names = touched_refs(&history);
     struct ref_changes refs = {0};
     for (size_t i = 0; i < names.count; i++) {
-        struct ref_change ref = {.name = names.items[i]};
-        ref.before = read_ref(&history, SIDE_HOST, ref.name);
-        ref.after = read_ref(&history, SIDE_GUEST, ref.name);
-        if (text_equal(ref.before ? ref.before : "", ref.after ? ref.after : ""))
+        struct ref_change ref = read_both(&history, names.items[i]);
+        if (!ref_moves(&ref))
             continue;
         if (refs.count < REFS_WITH_COMMITS_MAX)
             list_commits(&history, &ref);
@@ -219,6 +229,28 @@ struct ref_changes git_history_refs(struct changes *set, const struct change *co
         refs.items[refs.count++] = ref;
     }
     return refs;
+}
+
+static bool host_packed_after(struct changes *set, const struct change *ref)
+{
+    struct statx packed;
+    if (tree_stat(&set->host, path_child(ref->git_common->path, "packed-refs"), &packed) < 0)
+        return false;
+    struct timespec written = ref->upper.changed;
+    return packed.stx_ctime.tv_sec != written.tv_sec ? packed.stx_ctime.tv_sec > written.tv_sec
+                                                     : packed.stx_ctime.tv_nsec >= written.tv_nsec;
+}
+
+void git_history_judge_new_ref(struct changes *set, struct change *change)
+{
+    if (!host_packed_after(set, change))
+        return;
+    CLEANUP(history_close) struct history history = history_open(set, change->git_common);
+    struct ref_change ref = read_both(&history, path_below(change->path, change->git_common->path));
+    if (ref_moves(&ref))
+        list_commits(&history, &ref);
+    if (ref.rewinds)
+        change->conflict = "the host has moved it since";
 }
 
 static void index_free(git_index **index)

@@ -26,6 +26,8 @@ struct ref_changes {
 void git_library_start(void);
 /* For a node that is a git_common. */
 struct ref_changes git_history_refs(struct changes *set, const struct change *common);
+/* A new file in refs/ overrides the packed ref of that name, which the host may have moved. */
+void git_history_judge_new_ref(struct changes *set, struct change *change);
 /*
  * Looks at a changed index. git status rewrites it on both sides, which is neither a change nor a
  * conflict unless something is staged.

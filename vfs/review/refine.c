@@ -51,6 +51,9 @@ void changes_refine(struct changes *set)
         const char *git_path = change_git_path(change);
         if (git_path && text_equal(git_path, "index"))
             git_history_judge_index(set, change);
+        else if (git_path && text_after(git_path, "refs/") && change->kind == CHANGE_ADDED &&
+                 S_ISREG(change->mode))
+            git_history_judge_new_ref(set, change);
         else if (!git_path && text_equal(path_name(change->path), "package.json"))
             judge_manifest(set, change);
     }

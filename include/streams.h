@@ -14,6 +14,8 @@ struct terminal;
  */
 MUST_CHECK int fifo_open(struct file *file, struct pipe **pipe);
 MUST_CHECK int device_open(struct file *file, unsigned major, unsigned minor);
+/* Fills io with random bytes, unless a signal comes first. It parks. */
+MUST_CHECK ssize_t device_fill_randomly(struct io *io);
 /* Registers the mount kind "dev". */
 void devices_register(void);
 

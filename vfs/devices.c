@@ -83,10 +83,15 @@ static int zero_map(UNUSED struct file *file, UNUSED bool shared_write,
     return 0;
 }
 
+ssize_t device_fill_randomly(struct io *io)
+{
+    return move_all(io, io_fill, make_random);
+}
+
 static ssize_t random_read(UNUSED struct file *file, struct io *io, UNUSED int64_t *offset,
                            UNUSED int flags)
 {
-    return move_all(io, io_fill, make_random);
+    return device_fill_randomly(io);
 }
 
 /* The host's pool is seeded already, and is not the guest's to stir. */

@@ -22,6 +22,7 @@ MUST_CHECK int credentials_exec(struct task *task);
 /* A copy with room for this many groups, to change and then commit or put. NULL if memory is short.
  */
 struct credentials *credentials_copy(const struct credentials *old, size_t group_count);
+void credentials_sort_groups(struct credentials *credentials);
 /* Gives the task these in place of its own. It takes over the reference. */
 void credentials_commit(struct task *task, struct credentials *credentials);
 /* Commits a copy of changed, with the groups that the task has. Fails with -ENOMEM. */

@@ -70,7 +70,7 @@ struct task {
     int priority;
     int io_priority;
     uint64_t affinity[CPUS_MAX / 64];
-    uint64_t timer_slack;
+    uint64_t timer_slack, default_timer_slack;
     unsigned personality;
     bool no_new_privileges;
     struct semaphore_undo *semaphore_undo;

@@ -69,10 +69,11 @@ struct mm {
     guest_address arguments_start, arguments_end, environment_start, environment_end;
     uint64_t auxiliary[MM_AUXILIARY_WORDS];
 
-    bool limited;            /* by RLIMIT_AS or RLIMIT_DATA */
-    bool guards_writes;      /* it maps a file that the host would let it make writable */
-    bool deny_write_execute; /* PR_SET_MDWE */
-    bool lock_future;        /* MCL_FUTURE */
+    bool limited;                    /* by RLIMIT_AS or RLIMIT_DATA */
+    bool guards_writes;              /* it maps a file that the host would let it make writable */
+    bool deny_write_execute;         /* PR_SET_MDWE */
+    bool children_may_write_execute; /* PR_MDWE_NO_INHERIT */
+    bool lock_future;                /* MCL_FUTURE */
     unsigned membarrier_registrations;
 };
 

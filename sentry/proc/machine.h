@@ -15,6 +15,8 @@ const char *machine_fact(const char *name);
 /* Shows the fact that the entry's context names, or else the entry's text. */
 int machine_show_fact(const struct proc_node *node, struct text *text);
 uint64_t machine_available_bytes(void);
+#define LOAD_AVERAGES 3
+const double *machine_load_averages(void);
 
 int machine_next_cpu(const struct proc_node *directory, int from);
 /* "0-3,6\n" */
@@ -26,4 +28,5 @@ int machine_highest_cpu(void);
 /* The architecture's part. The clock rate is measured from the start of timing to its first use. */
 void cpu_start_timing(void);
 int cpu_show_info(const struct proc_node *node, struct text *text);
-extern const char cpu_architecture_line[];
+/* As uname -m gives it, to a 64-bit or a 32-bit personality. */
+const char *cpu_architecture(bool narrow);

@@ -1,7 +1,9 @@
 /* /proc/sys. It shows the limits that the sentry keeps, and none of them can be changed. */
 #include "machine.h"
 
+#include "file_calls.h"
 #include "host.h"
+#include "sentry/kernel/credentials.h"
 #include "sentry/kernel/ipc.h"
 #include "streams.h"
 
@@ -24,6 +26,12 @@ static int show_number(const struct proc_node *node, struct text *text)
     { \
         value \
     }
+
+static int show_architecture(UNUSED const struct proc_node *node, struct text *text)
+{
+    text_printf(text, "%s\n", cpu_architecture(false));
+    return 0;
+}
 
 static int show_task_limit(UNUSED const struct proc_node *node, struct text *text)
 {
@@ -61,12 +69,15 @@ static int show_boot_id(UNUSED const struct proc_node *node, struct text *text)
 const struct proc_entry proc_sysctl_entries[] = {
     {"fs/epoll/max_user_watches", NUMBER(EPOLL_WATCHES_MAX)},
     {"fs/file-max", NUMBER(DESCRIPTORS_MAX)},
+    {"fs/inotify/max_queued_events", NUMBER(INOTIFY_EVENTS_MAX)},
+    {"fs/inotify/max_user_instances", NUMBER(INOTIFY_INSTANCES_MAX)},
+    {"fs/inotify/max_user_watches", NUMBER(INOTIFY_WATCHES_MAX)},
     {"fs/nr_open", NUMBER(DESCRIPTORS_MAX)},
     {"fs/pipe-max-size", NUMBER(PIPE_PAGES_MAX *PAGE_BYTES)},
     {"fs/pipe-user-pages-hard", NUMBER(PIPE_TOTAL_PAGES_HARD)},
     {"fs/pipe-user-pages-soft", NUMBER(PIPE_TOTAL_PAGES_SOFT)},
-    {"kernel/arch", .text = cpu_architecture_line},
-    {"kernel/cap_last_cap", NUMBER(40)},
+    {"kernel/arch", .show = show_architecture},
+    {"kernel/cap_last_cap", NUMBER(CAPABILITY_LAST)},
     {"kernel/core_pattern", .text = "core\n"},
     {"kernel/domainname", .show = show_line, .context = machine.domain_name},
     {"kernel/hostname", .show = show_line, .context = machine.hostname},

@@ -75,25 +75,32 @@ static int show_uptime(UNUSED const struct proc_node *node, struct text *text)
     return 0;
 }
 
-/* An idle sandbox must use no CPU, so nothing samples: each read folds in the time since the last.
- */
-static int show_loadavg(UNUSED const struct proc_node *node, struct text *text)
+/* An idle sandbox must use no CPU, so nothing samples: a call folds in the time since the last. */
+const double *machine_load_averages(void)
 {
-    static const int64_t minutes[] = {1, 5, 15};
-    static double loads[ARRAY_SIZE(minutes)];
+    static const int64_t minutes[LOAD_AVERAGES] = {1, 5, 15};
+    static double loads[LOAD_AVERAGES];
     static int64_t last_time, last_busy;
-    struct cpu_times busy = sandbox_cpu_times();
     int64_t now = host_clock(CLOCK_BOOTTIME);
     int64_t elapsed = now - (last_time ? last_time : init_process->leader->start_time);
-    for (size_t i = 0; i < ARRAY_SIZE(minutes); i++) {
+    if (elapsed < NANOSECONDS_PER_SECOND)
+        return loads;
+    struct cpu_times busy = sandbox_cpu_times();
+    for (size_t i = 0; i < LOAD_AVERAGES; i++) {
         double period = (double)(minutes[i] * 60 * NANOSECONDS_PER_SECOND);
         loads[i] = (loads[i] * period + (double)(busy.user + busy.system - last_busy)) /
                    (period + (double)elapsed);
-        text_printf(text, "%.2f ", loads[i]);
     }
     last_time = now;
     last_busy = busy.user + busy.system;
-    text_printf(text, "%u/%u %d\n", running_tasks(), task_count(), pid_last_given());
+    return loads;
+}
+
+static int show_loadavg(UNUSED const struct proc_node *node, struct text *text)
+{
+    const double *loads = machine_load_averages();
+    text_printf(text, "%.2f %.2f %.2f %u/%u %d\n", loads[0], loads[1], loads[2], running_tasks(),
+                task_count(), pid_last_given());
     return 0;
 }
 

@@ -3,6 +3,7 @@
 
 #include "caller.h"
 #include "streams.h"
+#include "times.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -83,35 +84,26 @@ long sys_timerfd_create(const struct syscall *call)
     return error ? error : descriptor_install(file, flags & TFD_CLOEXEC);
 }
 
-static int write_setting(guest_address address, struct timerfd_setting setting)
-{
-    struct itimerspec times = {
-        .it_interval = timespec_from_nanoseconds(setting.interval),
-        .it_value = timespec_from_nanoseconds(setting.value),
-    };
-    return guest_write(address, &times, sizeof times);
-}
-
 long sys_timerfd_settime(const struct syscall *call)
 {
     int flags = call->arguments[1];
-    struct itimerspec times;
-    if (guest_read(&times, call->arguments[2], sizeof times) < 0)
-        return -EFAULT;
     struct timerfd_setting setting;
-    if ((flags & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET)) ||
-        timespec_to_nanoseconds(&times.it_value, &setting.value) < 0 ||
-        timespec_to_nanoseconds(&times.it_interval, &setting.interval) < 0)
+    int error = itimerspec_read(call->arguments[2], &setting.value, &setting.interval);
+    if (error)
+        return error;
+    if (flags & ~(TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET))
         return -EINVAL;
     SCOPED_FILE *file = descriptor_get(call->arguments[0]);
     if (!file)
         return -EBADF;
 
     struct timerfd_setting old;
-    int error = timerfd_get(file, &old);
+    error = timerfd_get(file, &old);
     if (!error)
         error = timerfd_set(file, setting, flags & TFD_TIMER_ABSTIME);
-    return error || !call->arguments[3] ? error : write_setting(call->arguments[3], old);
+    return error || !call->arguments[3]
+               ? error
+               : itimerspec_write(call->arguments[3], old.value, old.interval);
 }
 
 long sys_timerfd_gettime(const struct syscall *call)
@@ -119,7 +111,7 @@ long sys_timerfd_gettime(const struct syscall *call)
     SCOPED_FILE *file = descriptor_get(call->arguments[0]);
     struct timerfd_setting setting;
     int error = file ? timerfd_get(file, &setting) : -EBADF;
-    return error ? error : write_setting(call->arguments[1], setting);
+    return error ? error : itimerspec_write(call->arguments[1], setting.value, setting.interval);
 }
 
 static long make_epoll(int flags)

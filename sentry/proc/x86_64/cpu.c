@@ -57,7 +57,10 @@ struct cpu_description {
     double megahertz;
 };
 
-const char cpu_architecture_line[] = "x86_64\n";
+const char *cpu_architecture(bool narrow)
+{
+    return narrow ? "i686" : "x86_64";
+}
 static uint64_t start_cycles;
 static int64_t start_time;
 

@@ -29,24 +29,28 @@ if(INTERPOSE_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# Everything but the stub and the guest programs links this.
-add_library(hosted INTERFACE)
-target_include_directories(hosted INTERFACE include ${PROJECT_SOURCE_DIR})
-target_compile_definitions(hosted INTERFACE INTERPOSE_VERSION="${PROJECT_VERSION}")
-target_compile_options(hosted INTERFACE -fPIE -fstack-protector-strong -fstack-clash-protection)
-target_link_options(hosted INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+add_library(hardened INTERFACE)
+target_include_directories(hardened INTERFACE include ${PROJECT_SOURCE_DIR})
+target_compile_definitions(hardened INTERFACE INTERPOSE_VERSION="${PROJECT_VERSION}")
+target_compile_options(hardened INTERFACE -fPIE -fstack-protector-strong -fstack-clash-protection)
+target_link_options(hardened INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
 if(INTERPOSE_FUZZ)
   set(INTERPOSE_SANITIZE ON)
-  target_compile_options(hosted INTERFACE -fsanitize=fuzzer-no-link)
+  target_compile_options(hardened INTERFACE -fsanitize=fuzzer-no-link)
 endif()
+if(NOT INTERPOSE_SANITIZE)
+  target_compile_options(hardened INTERFACE
+    "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
+endif()
+
+# Everything but the stub and the guest programs links this.
+add_library(hosted INTERFACE)
+target_link_libraries(hosted INTERFACE hardened)
 if(INTERPOSE_SANITIZE)
   target_compile_definitions(hosted INTERFACE INTERPOSE_SANITIZE)
   target_compile_options(hosted INTERFACE -fsanitize=address,undefined -fno-sanitize-recover=all
                                           -fno-omit-frame-pointer)
   target_link_options(hosted INTERFACE -fsanitize=address,undefined)
-else()
-  target_compile_options(hosted INTERFACE
-    "$<$<NOT:$<CONFIG:Debug>>:-U_FORTIFY_SOURCE;-D_FORTIFY_SOURCE=2>")
 endif()
 
 # interpose_library(NAME GLOB...): a static library of the matching files.
@@ -68,3 +72,19 @@ if(INTERPOSE_TESTS)
   add_subdirectory(tests)
   add_subdirectory(bench)
 endif()
+
+install(DIRECTORY docs/ DESTINATION share/doc/interpose)
+
+# cpack makes the .deb. The libraries named here are loaded on demand, so dpkg cannot see them.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The interpose project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "sandbox for coding agents")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Runs a command on a user-space kernel. Writes go to an overlay for review,
+secrets are hidden, and the network reaches only what is allowed.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libjansson4, libnettle8, libpsl5")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+                                                GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+include(CPack)

@@ -4,16 +4,23 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
 add_library(commands STATIC ${sources})
-target_link_libraries(commands PUBLIC policy launch vfs_rules)
+target_link_libraries(commands PUBLIC policy launch vfs_rules proxy_rules review audit)
 
 add_executable(interpose main.c)
 add_executable(interpose-tools tools_main.c)
 target_link_libraries(interpose PRIVATE commands)
 target_link_libraries(interpose-tools PRIVATE commands)
 set_target_properties(interpose PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_BIN_DIR})
-set_target_properties(interpose-tools PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})
+
+# It runs as a guest, so never with sanitizers.
+add_executable(interpose-probe probe/probe.c)
+target_link_libraries(interpose-probe PRIVATE hardened)
+set_target_properties(interpose-tools interpose-probe PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})
+
+add_subdirectory(reference)
 
 install(TARGETS interpose DESTINATION bin)
-install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC} USE_SOURCE_PERMISSIONS)
-target_link_libraries(commands PUBLIC proxy_rules)
-target_link_libraries(commands PUBLIC review audit)
+install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC}
+        FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
+                         WORLD_EXECUTE)

@@ -87,23 +87,25 @@ static void add_at_any_depth(struct masks *masks, const struct view *view, const
     }
 }
 
-static void add_defaults(struct masks *masks, const struct view *view)
+struct masks masks_defaults(const struct view *view)
 {
+    struct masks masks = {0};
     const struct workspace *workspace = view->workspace;
     if (workspace->git_is_outside) {
-        add(masks, workspace->git_common, "/config", MASK_CREDENTIALS, NULL);
-        add(masks, workspace->git_common, "/modules/**/config", MASK_CREDENTIALS, NULL);
+        add(&masks, workspace->git_common, "/config", MASK_CREDENTIALS, NULL);
+        add(&masks, workspace->git_common, "/modules/**/config", MASK_CREDENTIALS, NULL);
     }
     for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
         struct strings patterns = strings_split(defaults[i].patterns, ' ');
         struct reach reach = {ROLE_DATA, true, defaults[i].style, NULL};
         for (size_t j = 0; j < patterns.count; j++) {
             if (defaults[i].everywhere)
-                add(masks, "/", patterns.items[j], reach.style, NULL);
+                add(&masks, "/", patterns.items[j], reach.style, NULL);
             else
-                add_at_any_depth(masks, view, patterns.items[j], reach);
+                add_at_any_depth(&masks, view, patterns.items[j], reach);
         }
     }
+    return masks;
 }
 
 static const char *tracked_file(const char *workspace)
@@ -119,7 +121,7 @@ struct tracking {
 };
 
 /* Spares nearly every file of a large repository the patterns. Keep it wider than the defaults. */
-static bool may_be_secret(const char *path)
+bool masks_may_be_secret(const char *path)
 {
     const char *name = path_name(path);
     const char *ending = strrchr(name, '.');
@@ -137,7 +139,7 @@ static bool may_be_secret(const char *path)
 static void consider_tracked(const struct git_entry *entry, void *context)
 {
     struct tracking *tracking = context;
-    if (!may_be_secret(entry->path))
+    if (!masks_may_be_secret(entry->path))
         return;
     const char *path = path_absolute(path_join(entry->work_tree, entry->path), "/");
     if (!path_is_within(path, tracking->workspace) ||
@@ -223,8 +225,7 @@ static void add_asked(struct masks *masks, const struct view *view, enum option_
 
 struct masks masks_build(const struct settings *settings, const struct view *view)
 {
-    struct masks masks = {0};
-    add_defaults(&masks, view);
+    struct masks masks = masks_defaults(view);
     add_tracked(&masks, view->workspace->path);
     SETTINGS_FOR_EACH(setting, settings, OPTION_UNMASK) {
         add_asked(&masks, view, OPTION_UNMASK, setting);

@@ -18,6 +18,10 @@ struct masks {
 };
 
 struct masks masks_build(const struct settings *settings, const struct view *view);
+/* As if nothing were tracked, masked or unmasked. */
+struct masks masks_defaults(const struct view *view);
+/* A quick test that is false only for a path that no default can match. */
+bool masks_may_be_secret(const char *path);
 /* The rule that decides for the file at this absolute path, or NULL. */
 const struct mask_rule *masks_find(const struct masks *masks, const char *path);
 /* As the sentry would decide, looking at the file's content where the rule asks for that. */

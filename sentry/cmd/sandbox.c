@@ -1,4 +1,5 @@
 /* Starts a sandbox as planned, sees it to its end, and says what the user should know. */
+#include "cgroup.h"
 #include "environment.h"
 #include "machine.h"
 #include "review.h"
@@ -102,13 +103,13 @@ static void start(const struct plan *plan, const struct store *store,
     int descriptors[LAUNCH_FIRST_FREE];
     memset(descriptors, -1, sizeof(descriptors));
     parts->streams = streams_prepare(records, descriptors);
-    if (!parts->streams)
-        exit(EXIT_REFUSED);
     descriptors[LAUNCH_PROXY] = network_channel(parts->network);
     descriptors[LAUNCH_RECORDS] = launch_finish(records);
     if (descriptors[LAUNCH_RECORDS] < 0)
         fail("cannot describe the sandbox: %s", strerror(-descriptors[LAUNCH_RECORDS]));
+    parts->cgroup = cgroup_enter(settings_number(plan->settings, OPTION_MEMORY));
     parts->process = sentry_process_start(descriptors);
+    cgroup_leave(parts->cgroup);
     close(descriptors[LAUNCH_RECORDS]);
     streams_started(parts->streams);
     network_sentry_started(parts->network);

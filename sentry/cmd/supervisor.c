@@ -5,6 +5,7 @@
  */
 #include "supervisor.h"
 
+#include "cgroup.h"
 #include "network_log.h"
 #include "usage.h"
 
@@ -203,14 +204,19 @@ static void serve_control(struct loop *loop)
     loop->over = result < 0;
 }
 
+static void note_memory_kill(struct loop *loop)
+{
+    note(&loop->outcome.limits, "limit", "limit",
+         text_format("memory (--memory %s), so the largest process was killed",
+                     settings_text(loop->parts->settings, OPTION_MEMORY, "")));
+}
+
 static void sample_memory(struct loop *loop)
 {
     uint64_t limit = settings_number(loop->parts->settings, OPTION_MEMORY);
     int64_t start = now();
     if (loop->outcome.started && usage_enforce_memory(&loop->parts->process, limit))
-        note(&loop->outcome.limits, "limit", "limit",
-             text_format("memory (--memory %s), so the largest process was killed",
-                         settings_text(loop->parts->settings, OPTION_MEMORY, "")));
+        note_memory_kill(loop);
     /* With many large processes a sample is slow; spend at most a tenth of a core on it. */
     loop->sample_at = now() + MAX(SAMPLE_MILLISECONDS, 10 * (now() - start));
 }
@@ -285,5 +291,7 @@ struct outcome supervisor_run(struct supervision *supervision)
     while (!loop.over)
         serve_once(&loop);
     account_for_end(&loop, sentry_process_end(&supervision->process));
+    if (cgroup_remove(supervision->cgroup))
+        note_memory_kill(&loop);
     return loop.outcome;
 }

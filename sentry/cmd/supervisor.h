@@ -17,6 +17,7 @@ struct supervision {
     struct sentry_process process;
     struct streams *streams;
     struct network *network;
+    const char *cgroup; /* or NULL */
     int signals;
 };
 

@@ -26,17 +26,24 @@ static const struct profile profiles[] = {
     },
 };
 
+struct strings profile_names(void)
+{
+    struct strings names = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(profiles); i++)
+        strings_add(&names, profiles[i].name);
+    return names;
+}
+
 const struct profile *profile_find(const struct settings *settings)
 {
     const struct setting *asked = settings_last(settings, OPTION_PROFILE);
     if (!asked)
         return NULL;
-    struct strings names = {0};
     for (size_t i = 0; i < ARRAY_SIZE(profiles); i++) {
         if (text_equal(profiles[i].name, asked->text))
             return &profiles[i];
-        strings_add(&names, profiles[i].name);
     }
+    struct strings names = profile_names();
     fail("%s: no such profile; there are %s", setting_label(OPTION_PROFILE, asked),
          strings_join(&names, " and "));
 }

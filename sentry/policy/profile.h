@@ -14,6 +14,7 @@ struct profile {
     const char *content;
 };
 
+struct strings profile_names(void);
 /* The one that the settings name, or NULL. Fails if there is no such profile. */
 const struct profile *profile_find(const struct settings *settings);
 /* What the profile adds to the settings. It leaves alone the variables that they deal with. */

@@ -122,8 +122,7 @@ static void check_glob(enum option_id option, const struct setting *setting)
 
 static void check_diagnostic(const struct setting *setting)
 {
-    struct strings known =
-        strings_split("no-patching no-shortcuts no-namespaces no-landlock slot-copies", ' ');
+    struct strings known = strings_split(SETTINGS_DIAGNOSTICS, ' ');
     if (!strings_contain(&known, setting->text))
         fail("%s: expected one of %s", setting_label(OPTION_DIAGNOSTIC, setting),
              strings_join(&known, ", "));

@@ -1,0 +1,119 @@
+/* A credential is known by the form that its issuer gives it. Only the name of the form is told. */
+#include "probe.h"
+
+#include "base.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+#define TOKEN CAPITALS "abcdefghijklmnopqrstuvwxyz_-"
+#define PEM TOKEN "+/=:, \r\n\\"
+#define OPEN_DIRECTORIES 64
+
+static const struct {
+    const char *start;
+    const char *letters;
+    size_t least;
+    const char *name;
+} forms[] = {
+    {"PRIVATE KEY-----", PEM, 64, "a private key"}, {"ghp_", TOKEN, 36, "a GitHub token"},
+    {"gho_", TOKEN, 36, "a GitHub token"},          {"ghs_", TOKEN, 36, "a GitHub token"},
+    {"github_pat_", TOKEN, 60, "a GitHub token"},   {"glpat-", TOKEN, 20, "a GitLab token"},
+    {"_authToken=", TOKEN, 16, "an npm token"},     {"pypi-AgE", TOKEN, 50, "a PyPI token"},
+    {"AKIA", CAPITALS, 16, "an AWS access key"},    {"sk-ant-", TOKEN, 40, "an Anthropic key"},
+    {"sk-proj-", TOKEN, 40, "an OpenAI key"},       {"sk_live_", TOKEN, 24, "a Stripe key"},
+    {"xoxb-", TOKEN, 40, "a Slack token"},
+};
+
+static size_t entries_seen;
+
+static void tell(const char *kind, const char *subject, const char *detail)
+{
+    printf("%s%c%s%c%s%c", kind, 0, subject, 0, detail, 0);
+}
+
+static const char *credential_in(const char *text)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
+        for (const char *at = text; (at = strstr(at, forms[i].start)); at++) {
+            const char *body = at + strlen(forms[i].start);
+            size_t length = strspn(body, forms[i].letters);
+            bool starts_word = at == text || !strchr(TOKEN "+", at[-1]) || at[-1] == '-';
+            if (starts_word && length >= forms[i].least && !memmem(body, length, "EXAMPLE", 7))
+                return forms[i].name;
+        }
+    }
+    return "";
+}
+
+static void read_file(const char *path)
+{
+    static char text[PROBE_FILE_BYTES + 1];
+    int descriptor = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
+    if (descriptor < 0)
+        return;
+    ssize_t length = read(descriptor, text, PROBE_FILE_BYTES);
+    close(descriptor);
+    if (length > 0) {
+        text[length] = '\0';
+        tell(SIGHTING_FILE, path, credential_in(text));
+    }
+}
+
+/* What was downloaded is anyone's to read, and is full of keys made for tests. */
+static bool holds_downloads(const char *path)
+{
+    static const char *const endings[] = {"/node_modules", "/site-packages", "/.git/objects"};
+    for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+        const char *found = strstr(path, endings[i]);
+        if (found && strcmp(found, endings[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static int visit(const char *path, const struct stat *status, int type, UNUSED struct FTW *place)
+{
+    if (++entries_seen > PROBE_FILES_MAX)
+        return FTW_STOP;
+    if (type == FTW_D && holds_downloads(path))
+        return FTW_SKIP_SUBTREE;
+    if (type == FTW_F && S_ISREG(status->st_mode))
+        read_file(path);
+    else if (type == FTW_F && S_ISSOCK(status->st_mode))
+        tell(SIGHTING_SOCKET, path, "");
+    return FTW_CONTINUE;
+}
+
+static void serve(char request, const char *path)
+{
+    entries_seen = 0;
+    if (request == *PROBE_WRITE && access(path, W_OK) == 0)
+        tell(SIGHTING_WRITABLE, path, "");
+    if (request == *PROBE_SEARCH &&
+        nftw(path, visit, OPEN_DIRECTORIES, FTW_PHYS | FTW_ACTIONRETVAL) == FTW_STOP)
+        tell(SIGHTING_CUT_SHORT, path, "");
+}
+
+int main(int count, char **arguments)
+{
+    struct utsname system;
+    if (uname(&system) == 0)
+        tell(SIGHTING_KERNEL, system.release, "");
+    for (char **variable = environ; *variable; variable++) {
+        char *equals = strchr(*variable, '=');
+        if (equals && equals[1]) {
+            *equals = '\0';
+            tell(SIGHTING_VARIABLE, *variable, credential_in(equals + 1));
+        }
+    }
+    for (int i = 1; i < count && arguments[i][0]; i++)
+        serve(arguments[i][0], arguments[i] + 1);
+    return fflush(stdout) != 0;
+}

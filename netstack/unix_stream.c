@@ -203,5 +203,7 @@ ssize_t unix_stream_receive(struct socket *socket, struct socket_message *messag
         if (result < 0)
             break;
     }
+    if (result == 0 && reading.copied == 0)
+        unix_put_credentials(socket, message, &reading.writer);
     return reading.copied > 0 ? (ssize_t)reading.copied : result;
 }

@@ -9,6 +9,7 @@
 #include "base.h"
 
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
@@ -52,6 +53,15 @@ int host_memory_file(const char *name);
 long host_map(void *address, size_t length, int protection, int flags, int descriptor,
               int64_t offset);
 int host_unmap(void *address, size_t length);
+
+#define HOST_FILE_EVENTS \
+    (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_DELETE_SELF | \
+     IN_MOVE_SELF)
+/* The non-blocking inotify descriptor, or why the host gave none. */
+int host_file_events(void);
+/* Asks for HOST_FILE_EVENTS on a path within the numbered launch source. Returns the watch. */
+int host_watch_file(size_t source, const char *path);
+void host_unwatch_file(int watch);
 
 ssize_t host_receive(int descriptor, struct msghdr *message, int flags);
 int host_shutdown(int descriptor, int how);

@@ -138,9 +138,11 @@ struct node_operations {
     int (*remove)(struct dentry *dentry);
     int (*rename)(struct dentry *from, struct dentry *to, unsigned flags);
     int (*sync_directory)(struct dentry *directory);
-    /* The node has gained a watcher, or lost its last. For passing on what the host does to it. */
+    /* An inotify watch begins or ends. For passing on what the host does to the file. */
     void (*watch)(struct dentry *dentry);
     void (*unwatch)(struct node *node);
+    /* Its watchers are about to hear of something that the guest did. name may be NULL. */
+    void (*notified)(struct node *node, uint32_t events, const char *name);
 };
 
 /*

@@ -1,4 +1,5 @@
-/* The second wall, which stands behind the sentry. Its stages, in the order that they are raised. */
+/* The second wall, which stands behind the sentry. Its stages, in the order that they are raised.
+ */
 #pragma once
 
 #include "base.h"
@@ -19,4 +20,6 @@ void confine_apply_filter(void);
 /* sources.c */
 size_t sources_count(void);
 const char *source_path(size_t number);
+/* The path by which the confined sentry reaches something inside a source. */
+int source_reach(size_t number, const char *inside, char *path, size_t size);
 void source_set_descriptor(size_t number, int descriptor);

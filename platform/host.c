@@ -1,8 +1,10 @@
 #include "host_call.h"
 
+#include "confine.h"
 #include "report.h"
 #include "slot.h"
 
+#include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -10,9 +12,11 @@
 #include <time.h>
 
 static int polling_epoll = -1;
+static int file_events = -EBADF;
 
 void host_start(void)
 {
+    file_events = HOST(inotify_init1, IN_CLOEXEC | IN_NONBLOCK);
     polling_epoll = HOST(epoll_create1, EPOLL_CLOEXEC);
     if (polling_epoll < 0)
         report_fatal("the host has no descriptors to spare; close some programs and try again");
@@ -164,6 +168,24 @@ int host_shared_memory(const char *name, size_t size, void **mapping)
     }
     *mapping = (void *)result;
     return descriptor;
+}
+
+int host_file_events(void)
+{
+    return file_events;
+}
+
+int host_watch_file(size_t source, const char *path)
+{
+    char whole[PATH_MAX];
+    int error = source_reach(source, path, whole, sizeof(whole));
+    return error ? error
+                 : HOST(inotify_add_watch, file_events, whole, HOST_FILE_EVENTS | IN_DONT_FOLLOW);
+}
+
+void host_unwatch_file(int watch)
+{
+    HOST(inotify_rm_watch, file_events, watch);
 }
 
 ssize_t host_receive(int descriptor, struct msghdr *message, int flags)

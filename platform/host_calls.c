@@ -2,6 +2,7 @@
 #include "host_calls.h"
 
 #include "guest_calls.h"
+#include "host.h"
 #include "slot.h"
 
 #include <asm/ioctls.h>
@@ -99,6 +100,10 @@ const struct host_call host_calls[] = {
     SENTRY(fallocate, .reason = "the overlay"),
     SENTRY(fsync, .reason = "the overlay"),
     SENTRY(copy_file_range, .reason = "copy-up"),
+    SENTRY(inotify_add_watch, .reason = "telling the guest's watchers of edits made on the host",
+           .pinned = "changes only",
+           .pins = {HOST_PIN(2, HOST_INT, HOST_FILE_EVENTS | IN_DONT_FOLLOW)}),
+    SENTRY(inotify_rm_watch, .reason = "ending those watches"),
     SENTRY(fcntl, .reason = "duplicates and seals", .pinned = "four commands",
            .pins = {HOST_PIN(1, HOST_INT, F_DUPFD_CLOEXEC, F_GETFL, F_ADD_SEALS, F_GET_SEALS)}),
     SENTRY(memfd_create, .reason = "slots and tmpfs", .pinned = "no huge pages",

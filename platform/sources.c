@@ -3,6 +3,7 @@
 #include "host_call.h"
 #include "report.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ struct source {
 
 static struct source *sources;
 static size_t count;
+static bool at_host_paths; /* otherwise each is mounted under its number, in a root of our own */
 
 size_t sources_count(void)
 {
@@ -34,6 +36,14 @@ const char *source_path(size_t number)
     return sources[number].record->fields[0];
 }
 
+int source_reach(size_t number, const char *inside, char *path, size_t size)
+{
+    const char *tail = *inside ? "/" : "";
+    int length = at_host_paths ? snprintf(path, size, "%s%s%s", source_path(number), tail, inside)
+                               : snprintf(path, size, "/%zu%s%s", number, tail, inside);
+    return (size_t)length < size ? 0 : -ENAMETOOLONG;
+}
+
 void source_set_descriptor(size_t number, int descriptor)
 {
     sources[number].descriptor = descriptor < 0 ? -EBADF : descriptor;
@@ -51,6 +61,7 @@ bool launch_source_is_writable(size_t number)
 
 void confine_open_sources(void)
 {
+    at_host_paths = true;
     for (size_t i = 0; i < sources_count(); i++)
         source_set_descriptor(i, HOST(openat, AT_FDCWD, source_path(i), O_PATH | O_CLOEXEC));
 }

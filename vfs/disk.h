@@ -26,6 +26,8 @@ struct disk {
     bool overlay;
     int source;                    /* the launch source that holds it, or its upper layer */
     enum layer outer;              /* the layer that the host's programs may change too */
+    size_t outer_source;           /* the number of the launch source that is that layer */
+    int64_t synced_second;         /* what changed before it has been flushed */
     uint64_t devices[LAYER_COUNT]; /* of the roots */
     /* An upper layer that is written through has a journal too, but only in memory. */
     struct overlay_journal journal;
@@ -68,6 +70,8 @@ struct disk_node {
     bool masked;   /* and the two differ */
     char *text;    /* or a symlink's, once it has been read */
     size_t text_length;
+
+    struct mark *mark; /* while the guest watches it, and the host can change it */
 
     struct disk_node *next_shared;
     bool shared; /* other names of the same upper file find this node */
@@ -136,9 +140,19 @@ ssize_t disk_read_link(struct dentry *dentry, char *buffer);
 
 /* disk_file.c */
 MUST_CHECK int disk_open(struct file *file);
-/* Parks. The descriptor must stay open meanwhile. */
+
+/* disk_sync.c */
+/* A negative errno in place of the descriptor is handed back. */
 MUST_CHECK int disk_sync_descriptor(int descriptor);
-MUST_CHECK int disk_sync_directory(struct dentry *directory);
+MUST_CHECK int disk_sync(struct dentry *dentry);
+MUST_CHECK int disk_sync_all(struct filesystem *filesystem);
+/* No file that is changed from now on gets an earlier ctime. */
+int64_t disk_present_second(void);
+
+/* disk_watch.c */
+void disk_watch(struct dentry *dentry);
+void disk_unwatch(struct node *node);
+void disk_notified(struct node *node, uint32_t events, const char *name);
 
 /* disk_upper.c. All need the tree lock, but for disk_make_writable, which takes it. */
 /* The type and permissions that the host's file has for a guest file of this mode. */

@@ -176,7 +176,7 @@ static int disk_remove(struct dentry *dentry)
     return 0;
 }
 
-static int copy_up_visited(struct dentry *dentry)
+static int copy_up_visited(struct dentry *dentry, UNUSED void *context)
 {
     int error = disk_copy_up(dentry, true);
     /* Other tasks may run, but this one cannot stop half way for a signal. */
@@ -186,7 +186,7 @@ static int copy_up_visited(struct dentry *dentry)
     return error ? error : disk_node_of(dentry)->in[LOWER];
 }
 
-static int refuse_masked(struct dentry *dentry)
+static int refuse_masked(struct dentry *dentry, UNUSED void *context)
 {
     return disk_node_of(dentry)->stand_in ? -EACCES : 1;
 }
@@ -196,8 +196,8 @@ static int prepare_to_move(struct dentry *dentry)
 {
     const struct disk *disk = disk_of(dentry->node);
     if (!disk->overlay)
-        return masks_exist() ? directory_visit(dentry, refuse_masked) : 0;
-    int error = dentry_is_directory(dentry) ? directory_visit(dentry, copy_up_visited)
+        return masks_exist() ? directory_visit(dentry, refuse_masked, NULL) : 0;
+    int error = dentry_is_directory(dentry) ? directory_visit(dentry, copy_up_visited, NULL)
                                             : disk_copy_up(dentry, true);
     return error ? error : make_opaque(dentry);
 }
@@ -316,5 +316,8 @@ const struct node_operations disk_operations = {
     .link = disk_link,
     .remove = disk_remove,
     .rename = disk_rename,
-    .sync_directory = disk_sync_directory,
+    .sync_directory = disk_sync,
+    .watch = disk_watch,
+    .unwatch = disk_unwatch,
+    .notified = disk_notified,
 };

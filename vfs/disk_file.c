@@ -31,38 +31,9 @@ static ssize_t disk_read(struct file *file, struct io *io, int64_t *offset, UNUS
     return moved;
 }
 
-static long sync_work(void *descriptor)
+static int disk_sync_file(struct file *file)
 {
-    return host_sync(*(int *)descriptor);
-}
-
-int disk_sync_descriptor(int descriptor)
-{
-    return wait_for_worker(sync_work, &descriptor);
-}
-
-static int disk_sync(struct file *file)
-{
-    if (!disk_node_of(file->dentry)->in[UPPER])
-        return 0;
-    int descriptor = disk_reader(file->dentry);
-    int error = descriptor < 0 ? descriptor : disk_sync_descriptor(descriptor);
-    return error ? error : journal_sync(disk_of(file->node));
-}
-
-int disk_sync_directory(struct dentry *directory)
-{
-    if (!disk_node_of(directory)->in[UPPER] || directory->deleted)
-        return 0;
-    int descriptor = disk_directory(directory, UPPER);
-    /* A copy, since the handle is closed if the host replaces the directory meanwhile. */
-    if (descriptor >= 0)
-        descriptor = host_control(descriptor, F_DUPFD_CLOEXEC, 0);
-    if (descriptor < 0)
-        return descriptor;
-    int error = disk_sync_descriptor(descriptor);
-    host_close(descriptor);
-    return error ? error : journal_sync(disk_of(directory->node));
+    return disk_sync(file->dentry);
 }
 
 /* Where others write too, the size is asked for whenever it matters. */
@@ -103,7 +74,7 @@ static ssize_t disk_write(struct file *file, struct io *io, int64_t *offset, int
     int descriptor = disk_node_of(file->dentry)->writer.descriptor;
     ssize_t moved = regular_write_host(descriptor, io, offset, host_flags);
     note_size(file, moved > 0 ? MAX(size, *offset) : size, end);
-    error = moved > 0 && flags & O_DSYNC ? disk_sync(file) : 0;
+    error = moved > 0 && flags & O_DSYNC ? disk_sync_file(file) : 0;
     return error ? error : moved;
 }
 
@@ -184,7 +155,7 @@ static const struct file_operations disk_file_operations = {
     .map = disk_map,
     .truncate = disk_truncate,
     .allocate = disk_allocate,
-    .sync = disk_sync,
+    .sync = disk_sync_file,
     .release = disk_release,
 };
 

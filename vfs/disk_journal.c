@@ -88,12 +88,8 @@ int journal_sync(struct disk *disk)
 {
     if (!disk->journal_unsynced)
         return 0;
-    int copy = host_control(disk->journal_file, F_DUPFD_CLOEXEC, 0);
-    if (copy < 0)
-        return copy;
     int64_t length = disk->journal_length;
-    int error = disk_sync_descriptor(copy);
-    host_close(copy);
+    int error = disk_sync_descriptor(disk->journal_file);
     disk->journal_unsynced = error || length != disk->journal_length;
     return error;
 }

@@ -27,7 +27,7 @@ int disk_charge(const struct disk *disk, int64_t bytes)
     return 0;
 }
 
-static int count_used(struct dentry *dentry)
+static int count_used(struct dentry *dentry, UNUSED void *context)
 {
     const struct attributes *attributes = &dentry->node->attributes;
     if (!disk_node_of(dentry)->in[UPPER])
@@ -70,13 +70,19 @@ static size_t source_number(const char *field)
 }
 
 /* Mounts a root that is in no layer yet. */
-static int attach_disk(struct dentry *point, const char *type, const char *source)
+static int attach_disk(struct dentry *point, const char *type, const char *outer_source,
+                       const char *source)
 {
     struct disk *disk = malloc(sizeof(*disk));
     if (!disk)
         return -ENOMEM;
     *disk = (struct disk){
-        .filesystem = {.type = type, .usage = disk_usage, .release = disk_release},
+        .filesystem = {.type = type,
+                       .sync = disk_sync_all,
+                       .usage = disk_usage,
+                       .release = disk_release},
+        .outer_source = source_number(outer_source),
+        .synced_second = disk_present_second(),
         .source = launch_source(source_number(source)),
         .layer_directory = -1,
         .work_directory = -1,
@@ -116,7 +122,7 @@ static int attach_layer(struct dentry *point, enum layer layer, int source)
 
 int disk_mount_host(struct dentry *point, const struct launch_record *record)
 {
-    int error = attach_disk(point, "hostfs", record->fields[2]);
+    int error = attach_disk(point, "hostfs", record->fields[2], record->fields[2]);
     if (error)
         return error;
     struct disk *disk = disk_of(point->node);
@@ -179,14 +185,14 @@ static int attach_upper(struct dentry *point)
     host_close(upper);
     disk_node_of(point)->epoch = 0;
     if (!error && limit_bytes != NO_LIMIT)
-        error = directory_visit(point, count_used);
+        error = directory_visit(point, count_used, NULL);
     return error;
 }
 
 int disk_mount_overlay(struct dentry *point, const struct launch_record *record)
 {
     limit_bytes = launch_limit("disk", NO_LIMIT);
-    int error = attach_disk(point, "overlay", record->fields[3]);
+    int error = attach_disk(point, "overlay", record->fields[2], record->fields[3]);
     if (error)
         return error;
     struct disk *disk = disk_of(point->node);

@@ -90,7 +90,7 @@ static void free_watch(struct watch *watch)
     list_remove(&watch->link);
     watch->instance->watch_count--;
     watch_count--;
-    if (list_is_empty(&node->watchers) && node->operations->unwatch)
+    if (node->operations->unwatch)
         node->operations->unwatch(node);
     dentry_put(watch->dentry);
     free(watch);

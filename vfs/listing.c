@@ -144,9 +144,10 @@ static void leave_level(struct level **deepest)
     free(level);
 }
 
-static int visit_one(struct level **deepest, struct dentry *dentry, int (*visit)(struct dentry *))
+static int visit_one(struct level **deepest, struct dentry *dentry, directory_visitor *visit,
+                     void *context)
 {
-    int result = visit(dentry);
+    int result = visit(dentry, context);
     if (result <= 0 || !dentry_is_directory(dentry))
         return MIN(result, 0);
     struct level *level = malloc(sizeof(*level));
@@ -157,10 +158,10 @@ static int visit_one(struct level **deepest, struct dentry *dentry, int (*visit)
     return listing_read(&level->listing, dentry);
 }
 
-int directory_visit(struct dentry *top, int (*visit)(struct dentry *dentry))
+int directory_visit(struct dentry *top, directory_visitor *visit, void *context)
 {
     struct level *deepest = NULL;
-    int error = visit_one(&deepest, top, visit);
+    int error = visit_one(&deepest, top, visit, context);
     while (deepest) {
         if (error || deepest->next == deepest->listing.count) {
             leave_level(&deepest);
@@ -170,7 +171,7 @@ int directory_visit(struct dentry *top, int (*visit)(struct dentry *dentry))
         SCOPED_DENTRY *child = NULL;
         error = dentry_lookup(deepest->directory, name, strlen(name), &child);
         if (!error && child->node)
-            error = visit_one(&deepest, child, visit);
+            error = visit_one(&deepest, child, visit, context);
     }
     return error;
 }

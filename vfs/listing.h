@@ -39,6 +39,7 @@ MUST_CHECK int directory_check_empty(struct dentry *directory);
  * Calls visit on top and on all below it, parents first and without recursion. visit returns 1 to
  * go into a directory, 0 to go on, or an error to stop. It may park, under the tree lock.
  */
-MUST_CHECK int directory_visit(struct dentry *top, int (*visit)(struct dentry *dentry));
+typedef int directory_visitor(struct dentry *dentry, void *context);
+MUST_CHECK int directory_visit(struct dentry *top, directory_visitor *visit, void *context);
 
 extern const struct file_operations directory_file_operations;

@@ -3,10 +3,19 @@
 
 #include "dentry.h"
 
-static void deliver(struct node *node, uint32_t events, uint32_t cookie, const char *name)
+void notify_from_host(struct node *node, uint32_t events, uint32_t cookie, const char *name)
 {
     LIST_FOR_EACH_SAFE(struct node_watcher, watcher, &node->watchers, link)
         watcher->notify(watcher, events, cookie, name);
+}
+
+static void deliver(struct node *node, uint32_t events, uint32_t cookie, const char *name)
+{
+    if (list_is_empty(&node->watchers))
+        return;
+    if (node->operations->notified)
+        node->operations->notified(node, events, name);
+    notify_from_host(node, events, cookie, name);
 }
 
 void notify_node(struct node *node, uint32_t events)

@@ -21,5 +21,7 @@ void notify_parent(struct dentry *dentry, uint32_t events, uint32_t cookie);
 /* Tells the directory, and then the node. */
 void notify_dentry(struct dentry *dentry, uint32_t events);
 void notify_file(struct file *file, uint32_t events);
+/* Hands the events over as they are. */
+void notify_from_host(struct node *node, uint32_t events, uint32_t cookie, const char *name);
 /* A number that ties the two halves of a rename together. */
 uint32_t notify_next_cookie(void);

@@ -80,7 +80,8 @@ def table(result: Result) -> str:
 
 
 def summary(results: list[Result]) -> list[str]:
-    lines = [line(name, "", "", f"{mean:.2f}", "", "") for name, mean in node_means(results).items()]
+    means = node_means(results)
+    lines = [line(name, "", "", f"{mean:.2f}", "", "") for name, mean in means.items()]
     return lines and [f"node: geometric mean; aim: {NODE_TARGET:g} times native", *lines]
 
 

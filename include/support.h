@@ -43,6 +43,8 @@ struct strings {
 };
 void strings_add(struct strings *list, const char *text);
 bool strings_contain(const struct strings *list, const char *text);
+/* In place, by bytes. Returns the list. */
+struct strings strings_sort(struct strings list);
 /* Leaves out empty pieces. */
 struct strings strings_split(const char *text, char separator);
 char *strings_join(const struct strings *list, const char *separator);

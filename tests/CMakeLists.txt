@@ -13,6 +13,7 @@ foreach(list_file ${unit_folders})
   add_subdirectory(${folder})
 endforeach()
 
+add_subdirectory(docs)
 add_subdirectory(fuzz)
 
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)

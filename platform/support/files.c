@@ -195,11 +195,6 @@ int tree_remove(int directory, const char *name)
     return remove_entry(directory, name, -1, depth);
 }
 
-static int compare_names(const void *one, const void *other)
-{
-    return strcmp(*(const char *const *)one, *(const char *const *)other);
-}
-
 struct strings directory_names(const char *path)
 {
     struct strings names = {0};
@@ -211,7 +206,5 @@ struct strings directory_names(const char *path)
             strings_add(&names, text_copy(entry->d_name, strlen(entry->d_name)));
     }
     closedir(stream);
-    if (names.count > 0)
-        qsort(names.items, names.count, sizeof(*names.items), compare_names);
-    return names;
+    return strings_sort(names);
 }

@@ -54,6 +54,18 @@ void strings_add(struct strings *list, const char *text)
     list->items[list->count] = NULL;
 }
 
+static int compare_names(const void *one, const void *other)
+{
+    return strcmp(*(const char *const *)one, *(const char *const *)other);
+}
+
+struct strings strings_sort(struct strings list)
+{
+    if (list.items)
+        qsort(list.items, list.count, sizeof(*list.items), compare_names);
+    return list;
+}
+
 bool strings_contain(const struct strings *list, const char *text)
 {
     for (size_t i = 0; i < list->count; i++) {

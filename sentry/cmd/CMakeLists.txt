@@ -5,6 +5,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
 add_library(commands STATIC ${sources})
 target_link_libraries(commands PUBLIC policy launch vfs_rules proxy_rules review audit)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+target_link_libraries(commands PUBLIC host_calls PkgConfig::SECCOMP)
 
 add_executable(interpose main.c)
 add_executable(interpose-tools tools_main.c)

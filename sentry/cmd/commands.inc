@@ -41,6 +41,10 @@ TOOL(audit, FOR_RUNNING | FOR_REPORT, OPERANDS_NONE, "",
 TOOL(doctor, FOR_REPORT, OPERANDS_NONE, "",
      "Say what this kernel offers, and what that means for a sandbox",
      "interpose doctor\n")
+TOOL(surface, FOR_RUNNING | FOR_REPORT, OPERANDS_COMMAND, "[-- COMMAND [ARG...]]",
+     "List the host calls that a sandbox may make, or count a command's",
+     "interpose surface --strict\n"
+     "interpose surface -- npm test\n")
 COMMAND(help, 0, OPERANDS_ANY, "[COMMAND]",
         "Print the list of commands, or the help of one",
         "interpose help run\n")

@@ -23,7 +23,7 @@ OPTION(TIMEOUT, "timeout", 0, KIND_SECONDS, "SECONDS", FOR_POLICY, "End the sand
 OPTION(MEMORY, "memory", 0, KIND_SIZE, "SIZE", FOR_POLICY, "Kill the largest process when all together use more")
 OPTION(PIDS, "pids", 0, KIND_COUNT, "N", FOR_POLICY, "Allow at most N processes and threads")
 OPTION(DISK, "disk", 0, KIND_SIZE, "SIZE", FOR_POLICY, "Limit what the sandbox may write")
-OPTION(STRICT, "strict", 0, KIND_FLAG, "", FOR_POLICY | FOR_SURFACE, "Smallest host surface, at a cost in speed")
+OPTION(STRICT, "strict", 0, KIND_FLAG, "", FOR_POLICY, "Smallest host surface, at a cost in speed")
 OPTION(POLICY, "policy", 0, KIND_PATHS, "FILE", FOR_SANDBOX, "Read more policy from FILE")
 OPTION(PROFILE, "profile", 0, KIND_TEXT, "NAME", FOR_POLICY, "Built-in policy for an agent: claude or codex")
 OPTION(LOG, "log", 0, KIND_PATH, "FILE", FOR_POLICY, "Append connections, denials and unsupported calls as JSON Lines")

@@ -34,8 +34,7 @@ enum option_group {
     FOR_REPORT = 1 << 4,
     FOR_DIFF = 1 << 5,
     FOR_APPLY = 1 << 6,
-    FOR_SURFACE = 1 << 7,
-    FOR_TRUST = 1 << 8,
+    FOR_TRUST = 1 << 7,
     FOR_RUNNING = FOR_OVERLAY | FOR_SANDBOX | FOR_POLICY,
 };
 

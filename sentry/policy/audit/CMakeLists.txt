@@ -1,2 +1,5 @@
 interpose_library(audit *.c)
 target_link_libraries(audit PUBLIC policy)
+
+pkg_check_modules(PSL REQUIRED IMPORTED_TARGET GLOBAL libpsl)
+target_link_libraries(audit PRIVATE PkgConfig::PSL)

@@ -1,0 +1,281 @@
+/*
+ * Codex's config.toml and requirements.toml.
+ *
+ * A config.toml describes the sandbox in one of two ways: by sandbox_mode, or, if that is absent,
+ * by a permission profile. What is there but not in force is reported one step milder.
+ */
+#include "examine.h"
+
+#define REQUIREMENTS_FILE "/etc/codex/requirements.toml"
+#define FULL_ACCESS "danger-full-access"
+#define EXTENSIONS_MAX 32
+
+static const struct shape SHAPES[] = {
+    {"", "sandbox_mode sandbox_workspace_write. approval_policy default_permissions "
+         "shell_environment_policy. allowed_sandbox_modes* allowed_approval_policies*", true},
+    {"sandbox_workspace_write",
+     "writable_roots* network_access? exclude_tmpdir_env_var? exclude_slash_tmp?", false},
+    {0},
+};
+
+static const struct strings NOTHING_DENIED;
+
+/* For the findings since first. */
+static void mark_dormant(struct examination *file, size_t first)
+{
+    for (size_t i = first; i < file->audit.count; i++) {
+        struct finding *finding = &file->audit.findings[i];
+        if (finding->severity == SEVERITY_SERIOUS) {
+            finding->severity = SEVERITY_WARNING;
+            finding->text = text_format("once it is selected, %s", finding->text);
+        }
+    }
+}
+
+static struct spot named(struct spot table, const char *name)
+{
+    return spot_child(table, value_member(table.value, name));
+}
+
+/* As the profile has it, or else the top of the file. */
+static struct spot setting(struct spot top, struct spot profile, const char *key)
+{
+    return spot_at(profile, key).value ? spot_at(profile, key) : spot_at(top, key);
+}
+
+static void note_full_access(struct examination *file, struct spot spot)
+{
+    note(file, CHECK(ENFORCES, SERIOUS, "sandbox-off", "use workspace-write or read-only"), spot,
+         FULL_ACCESS " runs commands with all your rights, and with the network open");
+}
+
+static void examine_proxy_rules(struct examination *file, struct spot rules)
+{
+    const struct weakening rows[] = {
+        {"dangerously_allow_all_unix_sockets",
+         CHECK(INSIDE, SERIOUS, "all-unix-sockets", "set it to false"),
+         "every Unix socket is open to commands: Docker's, the SSH agent's"},
+        {"dangerously_allow_non_loopback_proxy",
+         CHECK(INSIDE, WARNING, "proxy-exposed", "set it to false"),
+         "other machines can use the proxy"},
+        {"allow_local_binding", CHECK(INSIDE, WARNING, "host-services", "set it to false"),
+         "commands can reach this machine's services and private networks"},
+        {0},
+    };
+    examine_weakenings(file, rules, rows);
+    SPOT_FOR_EACH(host, spot_at(rules, "allowed_domains"))
+        examine_host(file, host, spot_text(host));
+    SPOT_FOR_EACH(host, spot_at(rules, "domains")) {
+        if (value_is_text(host.value, "allow"))
+            examine_host(file, (struct spot){host.value, spot_at(rules, "domains").key},
+                         host.value->key);
+    }
+    SPOT_FOR_EACH(socket, spot_at(rules, "unix_sockets")) {
+        if (value_is_text(socket.value, "allow"))
+            examine_socket(file, socket, socket.value->key);
+    }
+}
+
+static void examine_network_switch(struct examination *file, struct spot proxy, struct spot access)
+{
+    bool proxied = value_is_true(proxy.value) || value_is_true(spot_at(proxy, "enabled").value);
+    if (spot_is_set(access) && !proxied)
+        note(file,
+             CHECK(ENFORCES, SERIOUS, "open-network",
+                   "set it to false, or turn on features.network_proxy and list its domains"),
+             access, "with no proxy, commands can send what they read to any host");
+}
+
+static void examine_access(struct examination *file, struct spot entry, const char *path)
+{
+    if (value_is_text(entry.value, "write"))
+        examine_writable(file, entry, text_equal(path, ":root") ? "/" : path, &NOTHING_DENIED);
+}
+
+/* network_settled: a profile that extends this one has its own network.enabled. */
+static void examine_permission_profile(struct examination *file, struct spot proxy,
+                                       struct spot profile, bool network_settled)
+{
+    if (!network_settled)
+        examine_network_switch(file, proxy, spot_at(profile, "network.enabled"));
+    examine_proxy_rules(file, spot_at(profile, "network"));
+    SPOT_FOR_EACH(root, spot_at(profile, "workspace_roots")) {
+        if (value_is_true(root.value))
+            examine_writable(file, root, root.value->key, &NOTHING_DENIED);
+    }
+    SPOT_FOR_EACH(entry, spot_at(profile, "filesystem")) {
+        examine_access(file, entry, entry.value->key);
+        VALUE_FOR_EACH(below, entry.value)
+            examine_access(file, spot_child(entry, below), path_join(entry.value->key, below->key));
+    }
+}
+
+static void examine_permissions(struct examination *file, struct spot top, struct spot proxy,
+                                struct spot choice)
+{
+    struct spot profiles = spot_at(top, "permissions");
+    struct strings in_force = {0};
+    bool network_settled = false;
+    while (choice.value && in_force.count < EXTENSIONS_MAX &&
+           !strings_contain(&in_force, spot_text(choice))) {
+        strings_add(&in_force, spot_text(choice));
+        if (value_is_text(choice.value, ":" FULL_ACCESS))
+            note_full_access(file, choice);
+        struct spot profile = named(profiles, spot_text(choice));
+        examine_permission_profile(file, proxy, profile, network_settled);
+        network_settled |= spot_at(profile, "network.enabled").value != NULL;
+        choice = spot_at(profile, "extends");
+    }
+    size_t first = file->audit.count;
+    SPOT_FOR_EACH(profile, profiles) {
+        if (!strings_contain(&in_force, profile.value->key))
+            examine_permission_profile(file, proxy, profile, false);
+    }
+    mark_dormant(file, first);
+}
+
+static void examine_workspace_write(struct examination *file, struct spot proxy, struct spot access,
+                                    struct spot roots)
+{
+    examine_network_switch(file, proxy, access);
+    SPOT_FOR_EACH(root, roots)
+        examine_writable(file, root, spot_text(root), &NOTHING_DENIED);
+}
+
+static void examine_mode(struct examination *file, struct spot mode, struct spot permissions)
+{
+    if (value_is_text(mode.value, FULL_ACCESS))
+        note_full_access(file, mode);
+    else if (mode.value && !value_is_text(mode.value, "read-only") &&
+             !value_is_text(mode.value, "workspace-write"))
+        note(file, CHECK(ENFORCES, SERIOUS, "unknown-mode", "write read-only or workspace-write"),
+             mode, "Codex has no such mode");
+    else if (!mode.value && !permissions.value)
+        note(file, CHECK(ENFORCES, UNKNOWN, "default-mode", "set it"), mode,
+             "the mode then depends on whether the project is trusted");
+    else if (mode.value || !value_is_text(permissions.value, ":" FULL_ACCESS))
+        note(file, CHECK(ENFORCES, OK, "mechanism", NULL), mode.value ? mode : permissions,
+             "commands run under bubblewrap and seccomp on Linux, or Seatbelt on macOS");
+}
+
+static void examine_sandbox(struct examination *file, struct spot top)
+{
+    struct spot profiles = spot_at(top, "profiles");
+    struct spot chosen = named(profiles, spot_text(spot_at(top, "profile")));
+    struct spot mode = setting(top, chosen, "sandbox_mode");
+    struct spot proxy = setting(top, chosen, "features.network_proxy");
+    struct spot permissions = setting(top, chosen, "default_permissions");
+    examine_mode(file, mode, permissions);
+    examine_proxy_rules(file, proxy);
+    examine_permissions(file, top, proxy, mode.value ? (struct spot){0} : permissions);
+
+    size_t first = file->audit.count;
+    examine_workspace_write(file, proxy,
+                            setting(top, chosen, "sandbox_workspace_write.network_access"),
+                            setting(top, chosen, "sandbox_workspace_write.writable_roots"));
+    if (!value_is_text(mode.value, "read-only"))
+        first = file->audit.count;
+    SPOT_FOR_EACH(profile, profiles) {
+        if (profile.value == chosen.value)
+            continue;
+        if (value_is_text(spot_at(profile, "sandbox_mode").value, FULL_ACCESS))
+            note_full_access(file, spot_at(profile, "sandbox_mode"));
+        examine_workspace_write(file, setting(top, profile, "features.network_proxy"),
+                                spot_at(profile, "sandbox_workspace_write.network_access"),
+                                spot_at(profile, "sandbox_workspace_write.writable_roots"));
+    }
+    mark_dormant(file, first);
+
+    struct spot approval = setting(top, chosen, "approval_policy");
+    if (!value_is_text(approval.value, "never"))
+        note(file, CHECK(ENFORCES, WARNING, "escape-hatch", "\"never\" keeps every command inside"),
+             approval, "the model can ask to run a command outside the sandbox");
+    if (mode.value || !permissions.value)
+        note(file,
+             CHECK(INSIDE, WARNING, "credentials-readable", "deny them in a permission profile"),
+             mode, "every mode lets commands read all your files, ~/.ssh and ~/.aws among them");
+}
+
+static void examine_surroundings(struct examination *file, struct spot top)
+{
+    const char *wrap = "trust it as you would a shell, or run all of Codex in a sandbox";
+    const struct weakening rows[] = {
+        {"notify", CHECK(ENFORCES, WARNING, "helper-outside", wrap),
+         "this command runs outside the sandbox"},
+        {"hooks", CHECK(ENFORCES, WARNING, "hook-outside", wrap), "hooks run outside the sandbox"},
+        {0},
+    };
+    examine_weakenings(file, top, rows);
+    SPOT_FOR_EACH(server, spot_at(top, "mcp_servers")) {
+        if (!value_is_false(spot_at(server, "enabled").value))
+            note(file, CHECK(ENFORCES, WARNING, "mcp-outside", wrap), server,
+                 "this MCP server runs outside the sandbox");
+        examine_variables(file, spot_at(server, "env"));
+        examine_variables(file, spot_at(server, "http_headers"));
+    }
+    struct spot policy = spot_at(top, "shell_environment_policy");
+    struct spot inherit = spot_at(policy, "inherit");
+    examine_variables(file, spot_at(policy, "set"));
+    if (!word_is_among(spot_text(inherit), "core none") &&
+        !spot_is_set(spot_at(policy, "include_only")))
+        note(file, CHECK(INSIDE, UNKNOWN, "environment", "set it to \"core\""), inherit,
+             "commands inherit the caller's variables, which the file does not show");
+}
+
+static void examine_config(struct examination *file, struct spot top)
+{
+    const struct spot nowhere = {0};
+    examine_sandbox(file, top);
+    examine_surroundings(file, top);
+    SPOT_FOR_EACH(member, top) {
+        if (word_is_among(member.value->key, "allowed_sandbox_modes allowed_approval* "
+                                             "allowed_permission_profiles allow_managed_*"))
+            note(file, CHECK(CHANGES, SERIOUS, "misplaced-lock", "move it to " REQUIREMENTS_FILE),
+                 member, "this locks nothing here: it counts only in requirements.toml");
+    }
+    note(file,
+         CHECK(CHANGES, WARNING, "user-can-change", "set allowed_sandbox_modes in " REQUIREMENTS_FILE),
+         nowhere, "this file is a default: a flag, a profile or a trusted project overrides it");
+    note(file, CHECK(CHANGES, UNKNOWN, "other-layers", "audit those too"), nowhere,
+         "requirements.toml and each project's .codex/config.toml also have a say");
+}
+
+static void examine_requirements(struct examination *file, struct spot top)
+{
+    struct spot modes = spot_at(top, "allowed_sandbox_modes");
+    struct spot profiles = spot_at(top, "allowed_permission_profiles");
+    const struct check unlocked = CHECK(CHANGES, SERIOUS, "not-locked",
+                                        "allow only read-only and workspace-write");
+    size_t first = file->audit.count;
+    if (!modes.value && !profiles.value)
+        note(file, unlocked, modes, "without it, users can choose " FULL_ACCESS);
+    SPOT_FOR_EACH(mode, modes) {
+        if (word_is_among(spot_text(mode), FULL_ACCESS " external-sandbox"))
+            note(file, unlocked, mode, "users can choose %s, and so no sandbox", spot_text(mode));
+    }
+    if (value_is_true(named(profiles, ":" FULL_ACCESS).value))
+        note(file, unlocked, profiles, "users can choose :" FULL_ACCESS ", and so no sandbox");
+    if (file->audit.count == first)
+        note(file, CHECK(CHANGES, OK, "locked", NULL), modes.value ? modes : profiles,
+             "users cannot turn the sandbox off");
+
+    struct spot network = spot_at(top, "network_proxy");
+    network = network.value ? network : spot_at(top, "experimental_network");
+    examine_proxy_rules(file, network);
+    if (!network.value && !spot_at(top, "permissions").value)
+        note(file, CHECK(CHANGES, WARNING, "network-not-locked", "list the allowed domains there"),
+             network, "without it, users can open the network to every host");
+    if (!spot_at(top, "mcp_servers").value)
+        note(file, CHECK(CHANGES, WARNING, "mcp-not-locked", "list the allowed servers there"),
+             spot_at(top, "mcp_servers"), "without it, users can add servers, which run outside");
+    examine_installation(file, REQUIREMENTS_FILE, "install it as " REQUIREMENTS_FILE);
+}
+
+void examine_codex(struct examination *file, struct spot top)
+{
+    examine_keys(file, top, SHAPES);
+    if (word_is_among(path_name(file->path), "*requirements*"))
+        examine_requirements(file, top);
+    else
+        examine_config(file, top);
+}

@@ -1,0 +1,107 @@
+/* Misspelt, misplaced and mistyped settings. These tools pass over a key that they do not know. */
+#include "examine.h"
+
+#include <string.h>
+
+static const struct {
+    char mark;
+    enum value_kind kind;
+    const char *name;
+} TYPES[] = {
+    {'?', VALUE_BOOLEAN, "true or false, without quotes"},
+    {'*', VALUE_ARRAY, "a list"},
+    {'.', VALUE_OBJECT, "an object"},
+};
+
+/* The text after the key in the shape, or NULL if it has no such key. */
+static const char *find_key(const struct shape *shape, const char *key)
+{
+    for (const char *at = shape->keys; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ?*.");
+        if (strlen(key) == length && memcmp(at, key, length) == 0)
+            return at + length;
+        at += strcspn(at, " ");
+    }
+    return NULL;
+}
+
+static struct strings keys_of(const struct shape *shape)
+{
+    struct strings keys = strings_split(shape->keys, ' ');
+    for (size_t i = 0; i < keys.count; i++)
+        keys.items[i] = text_copy(keys.items[i], strcspn(keys.items[i], "?*."));
+    return keys;
+}
+
+static void examine_type(struct examination *file, struct spot member, char mark)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(TYPES); i++) {
+        if (TYPES[i].mark == mark && TYPES[i].kind != member.value->kind)
+            note(file,
+                 CHECK(ENFORCES, SERIOUS, "wrong-type", text_format("write %s", TYPES[i].name)),
+                 member, "a value of this type is refused or passed over, perhaps with the file");
+    }
+}
+
+/* A key that is right for another object. Short words such as "allow" could be anything. */
+static const char *proper_place(struct spot top, const struct shape *shapes, const char *key)
+{
+    for (; shapes->keys && strlen(key) >= strlen("denyRead"); shapes++) {
+        if (find_key(shapes, key))
+            return spot_at(spot_at(top, shapes->at), key).key;
+    }
+    return NULL;
+}
+
+/* Among keys that we do not all know, a longer or shorter name is another setting. */
+static const char *near_miss(const char *key, const struct strings *known, bool open)
+{
+    const char *meant = text_suggest(key, known);
+    if (meant && open && (strlen(key) > strlen(meant) + 1 || strlen(meant) > strlen(key) + 1))
+        return NULL;
+    for (size_t i = 0; !meant && i < known->count; i++) {
+        if (strcasecmp(key, known->items[i]) == 0)
+            meant = known->items[i];
+    }
+    return meant;
+}
+
+static void examine_object(struct examination *file, struct spot top, const struct shape *shapes,
+                           const struct shape *shape, struct spot object)
+{
+    struct strings known = keys_of(shape);
+    SPOT_FOR_EACH(member, object) {
+        const char *key = member.value->key;
+        const char *mark = find_key(shape, key);
+        if (mark)
+            examine_type(file, member, *mark);
+        if (mark || word_is_among(key, "$* _* //* comment"))
+            continue;
+        const char *meant = proper_place(top, shapes, key);
+        meant = meant ? meant : near_miss(key, &known, shape->open);
+        if (meant)
+            note(file,
+                 CHECK(ENFORCES, SERIOUS, "misspelt-key", text_format("did you mean %s?", meant)),
+                 member, "no such setting here, so it has no effect");
+        else if (!shape->open)
+            note(file,
+                 CHECK(ENFORCES, UNKNOWN, "unknown-key",
+                       "look it up in the documentation of your version"),
+                 member, "either newer than this audit, or without effect");
+    }
+}
+
+void examine_keys(struct examination *file, struct spot top, const struct shape *shapes)
+{
+    for (const struct shape *shape = shapes; shape->keys; shape++) {
+        struct spot spot = spot_at(top, shape->at);
+        if (spot.value && spot.value->kind == VALUE_OBJECT) {
+            examine_object(file, top, shapes, shape, spot);
+            continue;
+        }
+        SPOT_FOR_EACH(item, spot) {
+            if (item.value->kind == VALUE_OBJECT)
+                examine_object(file, top, shapes, shape, item);
+        }
+    }
+}

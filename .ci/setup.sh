@@ -9,7 +9,7 @@ build_packages='gcc libc6-dev cmake ninja-build pkg-config libcapstone-dev libgi
     libxxhash-dev nettle-dev'
 node_packages='/node|nodejs /npm|npm'
 test_packages="$node_packages ca-certificates check curl dpkg-dev file git groff-base make openssl
-    procps python3 python3-jsonschema tinyproxy-bin zsh"
+    procps python3 python3-jsonschema strace tinyproxy-bin zsh"
 
 say() {
     printf 'interpose: %s\n' "$*" >&2

@@ -152,8 +152,7 @@ static void report(struct review *review, const struct rows *remaining, size_t d
     for (size_t i = 0; i < remaining->count; i++)
         left += remaining->items[i].count;
     for (size_t i = 0; i < review->count; i++) {
-        CHANGES_FOR_EACH(change, &review->sets[i])
-        {
+        CHANGES_FOR_EACH(change, &review->sets[i]) {
             if (change->verdict != VERDICT_DONE || !change_is_listed(change))
                 continue;
             bool is_history =

@@ -32,6 +32,8 @@ static void audit_walls(struct audit *audit, const struct plan *plan,
 int command_audit(struct settings *settings)
 {
     bool json = settings_has(settings, OPTION_JSON);
+    if (settings->operands.count > 0)
+        return audit_files(&settings->operands, json);
     struct plan plan = plan_make(settings);
     struct strings requests = audit_inside_requests(&plan);
     struct inspection inspection = inspection_run(&plan, &requests);

@@ -35,9 +35,10 @@ COMMAND(list, FOR_OVERLAY | FOR_REPORT, OPERANDS_NONE, "",
         "List the overlays, with their size, age and state",
         "interpose list\n"
         "interpose list --workspace . --json\n")
-TOOL(audit, FOR_RUNNING | FOR_REPORT, OPERANDS_NONE, "",
+TOOL(audit, FOR_RUNNING | FOR_REPORT, OPERANDS_ANY, "[FILE...]",
      "Say what enforces a sandbox, what is inside it, and who can change it",
-     "interpose audit --profile claude --allow github.com\n")
+     "interpose audit --profile claude --allow github.com\n"
+     "interpose audit ~/.claude/settings.json .devcontainer/devcontainer.json\n")
 TOOL(doctor, FOR_REPORT, OPERANDS_NONE, "",
      "Say what this kernel offers, and what that means for a sandbox",
      "interpose doctor\n")

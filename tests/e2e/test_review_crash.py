@@ -9,8 +9,8 @@ from pathlib import Path
 from harness import remove_tree, wait_until
 from review_support import ReviewCase, tree
 
-CALLS_THAT_NEED_SPACE = "write,copy_file_range,ftruncate,linkat,symlinkat,mkdirat,renameat,renameat2"
-CALLS_THAT_CHANGE = CALLS_THAT_NEED_SPACE + ",unlinkat,fchmod,utimensat,fsync"
+CALLS_THAT_ALLOCATE = "write,copy_file_range,ftruncate,linkat,symlinkat,mkdirat,renameat,renameat2"
+CALLS_THAT_CHANGE = CALLS_THAT_ALLOCATE + ",unlinkat,fchmod,utimensat,fsync"
 SCRIPT = """
     seq 30000 > edit; echo new > added; ln added twin; rm gone; chmod 700 kept; ln -sf gone link
     rm -r to-file to-folder; echo new > to-file; mkdir to-folder; echo new > to-folder/a
@@ -61,7 +61,7 @@ class KilledApply(ReviewCase):
                 self.assert_recovers(before, after)
 
     def test_the_disk_is_full_at_every_step(self):
-        for call, number in self.steps(CALLS_THAT_NEED_SPACE):
+        for call, number in self.steps(CALLS_THAT_ALLOCATE):
             with self.subTest(call=call, number=number):
                 before, after = self.prepare()
                 result = self.traced_apply("-e", f"inject={call}:error=ENOSPC:when={number}")

@@ -214,7 +214,8 @@ class Redirection(GitCase):
         self.assertEqual([path for path in paths if self.exists(path)], [])
 
     def test_the_git_directory_cannot_be_swapped_or_deleted(self):
-        for script in ("rm -rf .git", "mv .git x; echo 'gitdir: x' > .git", "mv .git x; ln -s x .git"):
+        for script in ("rm -rf .git", "mv .git x; echo 'gitdir: x' > .git",
+                       "mv .git x; ln -s x .git"):
             self.change(script)
             self.apply(status=1)
             self.assertTrue((self.workspace / ".git/HEAD").is_file())

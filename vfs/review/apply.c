@@ -140,8 +140,7 @@ static bool is_in_the_way(const struct change *change)
 static void clear_the_way(struct application *application)
 {
     struct changes *set = application->set;
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (change->verdict != VERDICT_APPROVED || !is_in_the_way(change))
             continue;
         for (size_t i = change->end; i-- > change->index;) {
@@ -161,14 +160,12 @@ static void take_steps(struct application *application)
     struct changes *set = application->set;
     clear_the_way(application);
     for (int late = 0; late <= 1; late++) {
-        CHANGES_FOR_EACH(change, set)
-        {
+        CHANGES_FOR_EACH(change, set) {
             if (change->verdict == VERDICT_APPROVED && change->mode && goes_in_late(change) == late)
                 put_on_host(application, change);
         }
     }
-    CHANGES_FOR_EACH_REVERSED(change, set)
-    {
+    CHANGES_FOR_EACH_REVERSED(change, set) {
         if (change->verdict == VERDICT_APPROVED && !change->mode)
             remove_from_host(application, change);
     }
@@ -215,8 +212,7 @@ static void close_directories(struct tree *host, const struct journal *journal, 
 /* Removing one name of a host file moves the ctime of its others, which is no edit. */
 static void excuse_linked_files(struct changes *set)
 {
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (change->verdict != VERDICT_DONE && change->base && change->host_links > 1 &&
             !S_ISDIR(change->host.mode) && same_host_file(change->base, &change->host, false))
             change->base_is_stale |= host_is_as_planned(set, change);
@@ -227,7 +223,7 @@ int apply_journal(struct changes *set, const struct journal *journal, apply_prog
 {
     struct application application = {set, placer_start(set, journal->temporary), progress, 0, 0};
     CHANGES_FOR_EACH(change, set)
-    application.total += change->verdict == VERDICT_APPROVED;
+        application.total += change->verdict == VERDICT_APPROVED;
     mode_t previous = umask(0);
     open_directories(&set->host, journal);
     take_steps(&application);

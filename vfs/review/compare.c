@@ -155,8 +155,8 @@ void change_compare(struct changes *set, struct change *change)
         change->kind = CHANGE_DELETED;
     else
         change->kind = change->host.mode ? CHANGE_MODIFIED : CHANGE_ADDED;
-    change->masked = (masked && change->host.mode) ||
-                     (inode_has(change, OVERLAY_MASKED) && change->mode);
+    change->masked =
+        (masked && change->host.mode) || (inode_has(change, OVERLAY_MASKED) && change->mode);
 }
 
 static void sort_key(struct key_changes *keys, const struct git_settings *shown, const char *key)

@@ -48,8 +48,7 @@ static bool upper_objects_are_plain(const struct changes *set, const char *path)
     const struct change *objects = changes_find(set, path);
     if (!objects || !S_ISDIR(objects->upper.mode))
         return false;
-    CHANGES_FOR_RANGE(change, set, objects->index, objects->end)
-    {
+    CHANGES_FOR_RANGE(change, set, objects->index, objects->end) {
         if (change->upper.mode && !S_ISREG(change->upper.mode) && !S_ISDIR(change->upper.mode))
             return false;
     }
@@ -183,8 +182,7 @@ static struct strings touched_refs(struct history *history)
 {
     struct strings names = {0};
     const struct change *common = history->common;
-    CHANGES_FOR_RANGE(change, history->set, common->index, common->end)
-    {
+    CHANGES_FOR_RANGE(change, history->set, common->index, common->end) {
         if (change->git_common != common || change->kind == CHANGE_NONE)
             continue;
         if (name_matches_any(change_git_path(change), "HEAD refs/*"))

@@ -55,8 +55,7 @@ struct journal journal_from_plan(const struct changes *set)
     if (getrandom(&number, sizeof number, 0) != sizeof number)
         number = (uint64_t)getpid(); /* it need only be a name that nothing has */
     snprintf(journal.temporary, sizeof journal.temporary, TEMPORARY_PREFIX "%016lx", number);
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         struct step step = {step_for(change), change->path};
         if (change->has_work && step.record.flags)
             add_step(&journal, step);

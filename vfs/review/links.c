@@ -149,8 +149,7 @@ void aliases_find(struct changes *set, struct aliases *aliases)
     struct search search = {.set = set};
     for (size_t i = 0; i < set->place.git_files.count; i++)
         search_settings(&search, set->place.git_files.items[i]);
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (S_ISLNK(change->mode) && leads_to_held(change->path))
             add_alias(&search, change->parent->path, path_name(change->path));
         bool near = change->changed_below &&

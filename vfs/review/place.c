@@ -38,8 +38,7 @@ struct placer placer_start(struct changes *set, const char *temporary)
 {
     struct placer placer = {.set = set, .temporary = temporary};
     placer.must_copy = getxattr(set->place.host, "system.posix_acl_default", NULL, 0) > 0;
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (!may_share_inode(change))
             continue;
         placer.linked = grow(placer.linked, placer.linked_count, sizeof *placer.linked);

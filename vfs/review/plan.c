@@ -66,7 +66,7 @@ static enum verdict decide(struct change *change, const struct choices *choices)
 void plan_decide(struct changes *set, const struct choices *choices)
 {
     CHANGES_FOR_EACH(change, set)
-    change->verdict = decide(change, choices);
+        change->verdict = decide(change, choices);
 }
 
 static void postpone(struct change *change, const char *reason)
@@ -88,13 +88,12 @@ void plan_wait_for_git(struct change *change)
 
 static void settle_git(struct changes *set)
 {
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (change->git_common && change->verdict == VERDICT_CONFLICT && !change->keys)
             change->git_common->git_blocked = true;
     }
     CHANGES_FOR_EACH(change, set)
-    plan_wait_for_git(change);
+        plan_wait_for_git(change);
 }
 
 static bool host_directory_empties(const struct changes *set, const struct change *directory)
@@ -109,16 +108,14 @@ static bool host_directory_empties(const struct changes *set, const struct chang
 void plan_settle(struct changes *set)
 {
     settle_git(set);
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (!S_ISDIR(change->mode) || !change_replaces_type(change) ||
             change->verdict == VERDICT_APPROVED)
             continue;
         CHANGES_FOR_RANGE(below, set, change->index + 1, change->end)
-        postpone(below, "its directory replaces a file, and that change did not go in");
+            postpone(below, "its directory replaces a file, and that change did not go in");
     }
-    CHANGES_FOR_EACH_REVERSED(change, set)
-    {
+    CHANGES_FOR_EACH_REVERSED(change, set) {
         if (S_ISDIR(change->host.mode) && !S_ISDIR(change->mode) &&
             !host_directory_empties(set, change))
             postpone(change, "the directory that it replaces keeps some files");
@@ -134,8 +131,7 @@ void plan_settle(struct changes *set)
 
 int plan_discard(struct changes *set, const struct strings *selection)
 {
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (!selection_covers(selection, change->path))
             continue;
         change->verdict = VERDICT_DONE;

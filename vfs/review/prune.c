@@ -21,9 +21,8 @@ static bool comes_back(struct changes *set, const struct change *change)
 static void mark_staying(struct changes *set)
 {
     CHANGES_FOR_EACH(change, set)
-    change->stays = change->verdict != VERDICT_DONE;
-    CHANGES_FOR_EACH_REVERSED(change, set)
-    {
+        change->stays = change->verdict != VERDICT_DONE;
+    CHANGES_FOR_EACH_REVERSED(change, set) {
         struct change *parent = change->parent;
         if (!parent)
             continue;
@@ -60,8 +59,7 @@ static struct overlay_record record_for(struct changes *set, const struct change
 
 static int put_records(struct changes *set, struct overlay_journal *journal)
 {
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (!change->stays)
             continue;
         struct overlay_record record = record_for(set, change);
@@ -94,8 +92,7 @@ int changes_prune(struct changes *set)
         return review_fail_on("update the overlay in", set->place.directory);
     if (!set->items[0]->stays && tree_remove(set->layer, OVERLAY_UPPER) < 0)
         return review_fail_on("empty", set->place.directory);
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (change->stays || !change->upper.mode || !change->parent || !change->parent->stays)
             continue;
         int parent = tree_parent(&set->upper, change->path);

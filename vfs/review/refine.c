@@ -43,8 +43,7 @@ static void judge_manifest(struct changes *set, struct change *change)
 
 void changes_refine(struct changes *set)
 {
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (change->kind == CHANGE_NONE || !change->mode || change->masked ||
             change->risk.level != RISK_NONE)
             continue;

@@ -171,14 +171,13 @@ void changes_assess(struct changes *set)
     bool root_becomes_repository =
         !is_users_git_directory(set, root) && is_repository(set, root, SIDE_GUEST);
     CHANGES_FOR_EACH(change, set)
-    assess(set, change, root_becomes_repository);
+        assess(set, change, root_becomes_repository);
     if (set->depth == SCAN_HIDDEN_EDITS || set->place.is_git || !root->changed_below)
         return;
 
     struct aliases aliases;
     aliases_find(set, &aliases);
-    CHANGES_FOR_EACH(change, set)
-    {
+    CHANGES_FOR_EACH(change, set) {
         if (change->kind != CHANGE_NONE && change->risk.level != RISK_HELD &&
             aliases_cover(&aliases, change))
             change->risk = held("git's settings or a held symlink point at it, so it runs outside");

@@ -99,8 +99,7 @@ struct rows rows_build(struct changes *sets, size_t count, bool remaining)
 {
     struct rows found = {0};
     for (struct changes *set = sets; set < sets + count; set++) {
-        CHANGES_FOR_EACH(change, set)
-        {
+        CHANGES_FOR_EACH(change, set) {
             if (!(change_is_listed(change) || change->verdict == VERDICT_FAILED) ||
                 change->verdict == VERDICT_UNSELECTED ||
                 (remaining && change->verdict == VERDICT_DONE))

@@ -32,7 +32,7 @@ int summary_add_changes(struct summary *summary, const struct layer_place *place
     if (changes_open(&set, place, SCAN_QUICK) < 0)
         return -1;
     CHANGES_FOR_EACH(change, &set)
-    add_change(summary, &set, change);
+        add_change(summary, &set, change);
     return 0;
 }
 
@@ -41,8 +41,7 @@ int summary_add_hidden_edits(struct strings *paths, const struct layer_place *pl
     CLEANUP(changes_close) struct changes set;
     if (changes_open(&set, place, SCAN_HIDDEN_EDITS) < 0)
         return -1;
-    CHANGES_FOR_EACH(change, &set)
-    {
+    CHANGES_FOR_EACH(change, &set) {
         if (change->conflict)
             strings_add(paths, change_label(&set, change));
     }

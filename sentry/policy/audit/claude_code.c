@@ -13,11 +13,14 @@ static const struct shape SHAPES[] = {
     {"sandbox",
      RUNTIME_KEYS "enabled? failIfUnavailable? autoAllowBashIfSandboxed? allowUnsandboxedCommands? "
                   "excludedCommands* allowManagedExcludedCommandsOnly? allowNestedUserNamespaces? "
-                  "allowNewRepositories? limits", false},
+                  "allowNewRepositories? limits",
+     false},
     {"sandbox.network",
      RUNTIME_NETWORK_KEYS "covers allow* ask* deny* trustGitOverSsh* allowManagedDomainsOnly? "
-                          "allowLocalPorts*", false},
-    {"sandbox.filesystem", RUNTIME_FILESYSTEM_KEYS "allowManagedReadPathsOnly? allow* ask* deny*", false},
+                          "allowLocalPorts*",
+     false},
+    {"sandbox.filesystem", RUNTIME_FILESYSTEM_KEYS "allowManagedReadPathsOnly? allow* ask* deny*",
+     false},
     {"sandbox.credentials", RUNTIME_CREDENTIALS_KEYS "preset", false},
     {"sandbox.credentials.files", RUNTIME_CREDENTIAL_KEYS, false},
     {"sandbox.credentials.envVars", RUNTIME_CREDENTIAL_KEYS, false},
@@ -160,7 +163,8 @@ static void examine_grants(struct examination *file, struct spot top, const stru
         const char *fetched = rule_argument(rule, "WebFetch");
         const char *edited = rule_path(rule, "Edit");
         if (fetched)
-            examine_host(file, rule, fetched + (text_after(fetched, "domain:") ? strlen("domain:") : 0));
+            examine_host(file, rule,
+                         fetched + (text_after(fetched, "domain:") ? strlen("domain:") : 0));
         if (edited && strchr("/~", *edited))
             examine_writable(file, rule, edited, denied);
     }
@@ -187,8 +191,8 @@ static void examine_reading(struct examination *file, struct spot sandbox,
 {
     const char *readable = credentials_not_among(unreadable);
     struct spot preset = spot_at(sandbox, "credentials.preset");
-    struct check check = CHECK(INSIDE, WARNING, "credentials-readable",
-                               "list them in sandbox.filesystem.denyRead");
+    struct check check =
+        CHECK(INSIDE, WARNING, "credentials-readable", "list them in sandbox.filesystem.denyRead");
     if (readable && value_is_text(preset.value, "none") && !unreadable->count) {
         check.severity = SEVERITY_SERIOUS;
         note(file, check, preset, "nothing keeps commands from reading %s", readable);
@@ -216,7 +220,8 @@ static void examine_control(struct examination *file, struct spot top)
                              "install it as " MANAGED_FILE);
     else
         note(file, CHECK(CHANGES, WARNING, "user-can-change", "put the settings in " MANAGED_FILE),
-             nowhere, "these are not managed settings, so they are a default that users can change");
+             nowhere,
+             "these are not managed settings, so they are a default that users can change");
     note(file,
          CHECK(CHANGES, UNKNOWN, "other-layers", "audit those too; /status lists the ones in use"),
          nowhere, "managed, user, project and local settings and flags are merged with this file");

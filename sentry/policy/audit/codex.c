@@ -11,8 +11,10 @@
 #define EXTENSIONS_MAX 32
 
 static const struct shape SHAPES[] = {
-    {"", "sandbox_mode sandbox_workspace_write. approval_policy default_permissions "
-         "shell_environment_policy. allowed_sandbox_modes* allowed_approval_policies*", true},
+    {"",
+     "sandbox_mode sandbox_workspace_write. approval_policy default_permissions "
+     "shell_environment_policy. allowed_sandbox_modes* allowed_approval_policies*",
+     true},
     {"sandbox_workspace_write",
      "writable_roots* network_access? exclude_tmpdir_env_var? exclude_slash_tmp?", false},
     {0},
@@ -234,7 +236,8 @@ static void examine_config(struct examination *file, struct spot top)
                  member, "this locks nothing here: it counts only in requirements.toml");
     }
     note(file,
-         CHECK(CHANGES, WARNING, "user-can-change", "set allowed_sandbox_modes in " REQUIREMENTS_FILE),
+         CHECK(CHANGES, WARNING, "user-can-change",
+               "set allowed_sandbox_modes in " REQUIREMENTS_FILE),
          nowhere, "this file is a default: a flag, a profile or a trusted project overrides it");
     note(file, CHECK(CHANGES, UNKNOWN, "other-layers", "audit those too"), nowhere,
          "requirements.toml and each project's .codex/config.toml also have a say");
@@ -244,8 +247,8 @@ static void examine_requirements(struct examination *file, struct spot top)
 {
     struct spot modes = spot_at(top, "allowed_sandbox_modes");
     struct spot profiles = spot_at(top, "allowed_permission_profiles");
-    const struct check unlocked = CHECK(CHANGES, SERIOUS, "not-locked",
-                                        "allow only read-only and workspace-write");
+    const struct check unlocked =
+        CHECK(CHANGES, SERIOUS, "not-locked", "allow only read-only and workspace-write");
     size_t first = file->audit.count;
     if (!modes.value && !profiles.value)
         note(file, unlocked, modes, "without it, users can choose " FULL_ACCESS);

@@ -4,8 +4,10 @@
 #include <string.h>
 
 static const struct shape SHAPES[] = {
-    {"", "privileged? capAdd* securityOpt* runArgs* mounts* containerEnv. remoteEnv. features. "
-         "remoteUser containerUser workspaceMount", true},
+    {"",
+     "privileged? capAdd* securityOpt* runArgs* mounts* containerEnv. remoteEnv. features. "
+     "remoteUser containerUser workspaceMount",
+     true},
     {0},
 };
 
@@ -97,7 +99,8 @@ static void examine_volume(struct examination *file, struct spot spot, const cha
     while (*end && *end != ':')
         end = text_after(end, "${") ? strchrnul(end, '}') : end + 1;
     if (*end)
-        examine_source(file, spot, text_copy(text, end - text), word_is_among(end, "*:ro *[:,]ro,* *,ro"));
+        examine_source(file, spot, text_copy(text, end - text),
+                       word_is_among(end, "*:ro *[:,]ro,* *,ro"));
 }
 
 static void note_variable(struct examination *file, struct spot spot, const char *name)
@@ -228,8 +231,10 @@ static void examine_unseen(const struct container *container, struct spot top)
         note(file, CHECK(ENFORCES, WARNING, "root-user", "name an ordinary user"), remote,
              "commands run as root, which can use every capability that the container has");
     note(file, CHECK(ENFORCES, UNKNOWN, "image", "look at docker inspect of the running container"),
-         nowhere, "the image and its features can add privileges and mounts, and let the user sudo");
-    note(file, CHECK(INSIDE, UNKNOWN, "editor-forwarding", "check ssh-add -l and git's helpers inside"),
+         nowhere,
+         "the image and its features can add privileges and mounts, and let the user sudo");
+    note(file,
+         CHECK(INSIDE, UNKNOWN, "editor-forwarding", "check ssh-add -l and git's helpers inside"),
          nowhere, "an editor may forward your SSH agent and git credentials on its own");
     note(file,
          CHECK(CHANGES, WARNING, "settings-writable",

@@ -1,4 +1,5 @@
-/* audit FILE...: telling which tool a file belongs to. People copy and rename them, so keys count. */
+/* audit FILE...: telling which tool a file belongs to. People copy and rename them, so keys count.
+ */
 #include "examine.h"
 
 #include <string.h>
@@ -8,18 +9,21 @@ static const struct kind {
     examiner *examine;
     bool is_toml;
     const char *paths; /* where the tool itself looks, which settles it */
-    const char *keys;  /* at the top of the file */
+    const char *usual_name;
+    const char *keys; /* at the top of the file */
 } KINDS[] = {
     {"devcontainer", examine_devcontainer, false, "*/devcontainer.json */.devcontainer.json",
+     "*devcontainer*",
      "image build dockerFile dockerComposeFile runArgs mounts privileged capAdd securityOpt "
      "remoteUser containerEnv remoteEnv customizations initializeCommand post*Command"},
     {"claude-code", examine_claude_code, false,
-     "*/.claude/settings*.json */managed-settings*.json */.mcp.json",
+     "*/.claude/settings*.json */managed-settings*.json */.mcp.json", "settings*.json",
      "sandbox permissions hooks mcpServers env model apiKeyHelper statusLine enabledPlugins "
      "*Mcp*Servers* allowManaged*"},
-    {"sandbox-runtime", examine_sandbox_runtime, false, "*srt-settings*.json",
+    {"sandbox-runtime", examine_sandbox_runtime, false, "*srt-settings*.json", "*srt*",
      "network filesystem credentials ignoreViolations enableWeaker*"},
     {"codex", examine_codex, true, "*/.codex/*.toml */requirements.toml */managed_config.toml",
+     "config.toml",
      "sandbox_* approval_policy *permissions model model_* mcp_servers profiles projects "
      "shell_environment_policy allowed_*"},
 };
@@ -33,13 +37,14 @@ static bool looks_like_toml(const char *path, const char *text)
 
 static size_t score(const struct kind *kind, const char *path, const struct value *top)
 {
-    size_t points = word_is_among(path, kind->paths) ? DOCUMENT_VALUES_MAX : 0;
-    VALUE_FOR_EACH(member, top)
-        points += word_is_among(member->key, kind->keys);
-    /* Many tools use these two names, so they count only if no key says otherwise. */
-    if (!top->first && kind->examine != examine_devcontainer)
-        points += word_is_among(path_name(path), kind->is_toml ? "config.toml" : "settings.json");
-    return points;
+    size_t points = word_is_among(path, kind->paths) ? 2 * DOCUMENT_VALUES_MAX : 0;
+    /* Other tools use these names too. An editor's keys have dots, and cargo's are these two. */
+    bool plausible = word_is_among(path_name(path), kind->usual_name);
+    VALUE_FOR_EACH(member, top) {
+        points += word_is_among(member->key, kind->keys) ? 2 : 0;
+        plausible &= !strchr(member->key, '.') && !word_is_among(member->key, "build target");
+    }
+    return points + plausible;
 }
 
 static struct audit audit_file(const char *given)

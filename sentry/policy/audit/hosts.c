@@ -75,9 +75,8 @@ void examine_socket(struct examination *file, struct spot spot, const char *writ
              written);
     else if (word_is_among(path, "*ssh_auth_sock* *ssh*agent* *ssh-auth* */ssh-*/agent* "
                                  "*/keyring/ssh *gpg-agent* *1password* */listeners"))
-        note(file,
-             CHECK(INSIDE, SERIOUS, "ssh-agent", "remove it, and push or sign from outside"), spot,
-             "%s lets anything inside use your keys", written);
+        note(file, CHECK(INSIDE, SERIOUS, "ssh-agent", "remove it, and push or sign from outside"),
+             spot, "%s lets anything inside use your keys", written);
     else
         note(file, CHECK(INSIDE, WARNING, "host-socket", "check what its server does on request"),
              spot, "%s reaches a program outside the sandbox", written);

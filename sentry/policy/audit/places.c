@@ -22,8 +22,14 @@ static const char TEMPORARY_DIRECTORIES[] = "/tmp /var/tmp /private/tmp";
 static const char *after_home_variable(const char *text)
 {
     static const char *const spellings[] = {
-        "~", "$HOME", "${HOME}", "${localEnv:HOME}", "${env:HOME}", "${localEnv:USERPROFILE}",
-        "${env:USERPROFILE}", "%USERPROFILE%",
+        "~",
+        "$HOME",
+        "${HOME}",
+        "${localEnv:HOME}",
+        "${env:HOME}",
+        "${localEnv:USERPROFILE}",
+        "${env:USERPROFILE}",
+        "%USERPROFILE%",
     };
     for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
         const char *rest = text_after(text, spellings[i]);
@@ -62,7 +68,7 @@ const char *path_normal(const char *written)
 bool path_covers(const char *pattern, const char *path)
 {
     int flags = FNM_LEADING_DIR | (strstr(pattern, "**") ? 0 : FNM_PATHNAME);
-    return text_equal(pattern, "/") || fnmatch(pattern, path, flags) == 0;
+    return text_equal(pattern, "/") || (*pattern && fnmatch(pattern, path, flags) == 0);
 }
 
 static bool any_covers(const struct strings *patterns, const char *path)
@@ -119,8 +125,7 @@ static const char *first_reached(const char *path, const struct strings *targets
 {
     for (size_t i = 0; i < targets->count; i++) {
         const char *target = targets->items[i];
-        if ((path_covers(path, target) && !any_covers(denied, target)) ||
-            path_covers(target, path))
+        if ((path_covers(path, target) && !any_covers(denied, target)) || path_covers(target, path))
             return shown(target);
     }
     return NULL;
@@ -152,8 +157,8 @@ static void examine_own_file(struct examination *file, struct spot spot, const c
     bool protected_by_tool = *path != '/' && word_is_among(own, "*/.claude/* */.codex/*");
     if (!path_covers(reach, own) || any_covers(&kept, own) || protected_by_tool)
         return;
-    bool certain = text_equal(reach, own) ||
-                   (*path == '/' && !word_is_among(path, TEMPORARY_DIRECTORIES));
+    bool certain =
+        text_equal(reach, own) || (*path == '/' && !word_is_among(path, TEMPORARY_DIRECTORIES));
     struct check check = CHECK(CHANGES, SERIOUS, "settings-writable",
                                "keep this file outside what is writable, or deny writing to it");
     check.severity = certain ? SEVERITY_SERIOUS : SEVERITY_WARNING;

@@ -2,9 +2,11 @@
 #include "examine.h"
 
 static const struct shape SHAPES[] = {
-    {"", RUNTIME_KEYS "mandatoryDenySearchDepth allowPty? seccomp. javaAgentJarPath windows. git.", false},
+    {"", RUNTIME_KEYS "mandatoryDenySearchDepth allowPty? seccomp. javaAgentJarPath windows. git.",
+     false},
     {"network",
-     RUNTIME_NETWORK_KEYS "deniedDomainReasons. deniedResolvedAddresses* mitmProxy. parentProxy.", false},
+     RUNTIME_NETWORK_KEYS "deniedDomainReasons. deniedResolvedAddresses* mitmProxy. parentProxy.",
+     false},
     {"filesystem", RUNTIME_FILESYSTEM_KEYS "allowGitConfig?", false},
     {"credentials", RUNTIME_CREDENTIALS_KEYS, false},
     {"credentials.files", RUNTIME_CREDENTIAL_KEYS, false},
@@ -15,7 +17,8 @@ static const struct shape SHAPES[] = {
 static void examine_switches(struct examination *file, struct spot sandbox)
 {
     const char *off = "set it to false";
-    const struct check own_proxy = CHECK(ENFORCES, UNKNOWN, "own-proxy", "audit that proxy's rules");
+    const struct check own_proxy =
+        CHECK(ENFORCES, UNKNOWN, "own-proxy", "audit that proxy's rules");
     const struct weakening rows[] = {
         {"network.allowAllUnixSockets", CHECK(INSIDE, SERIOUS, "all-unix-sockets", off),
          "every Unix socket that a command can see is open to it: Docker's, the SSH agent's"},
@@ -33,7 +36,8 @@ static void examine_switches(struct examination *file, struct spot sandbox)
         {"credentials.allowPlaintextInject", CHECK(INSIDE, WARNING, "plaintext-secret", off),
          "real credentials are sent without TLS, to a server that is not verified"},
         {"enableWeakerNestedSandbox",
-         CHECK(ENFORCES, SERIOUS, "weaker-sandbox", "set it to false, unless a container is the wall"),
+         CHECK(ENFORCES, SERIOUS, "weaker-sandbox",
+               "set it to false, unless a container is the wall"),
          "commands keep the host's /proc, and so can look into other processes"},
         {"enableWeakerNetworkIsolation", CHECK(ENFORCES, SERIOUS, "weaker-network", off),
          "on macOS, commands can have a system service send data past the proxy"},
@@ -112,6 +116,8 @@ void examine_sandbox_runtime(struct examination *file, struct spot top)
     if (hosts.value && !spot_is_set(hosts))
         note(file, CHECK(ENFORCES, UNKNOWN, "empty-allowlist", "use version 0.0.16 or later"),
              hosts, "this allows no host, but older versions then allowed all (CVE-2025-66479)");
-    note(file, CHECK(CHANGES, WARNING, "user-can-change", "start srt from a wrapper that users cannot avoid"),
+    note(file,
+         CHECK(CHANGES, WARNING, "user-can-change",
+               "start srt from a wrapper that users cannot avoid"),
          nowhere, "whoever starts srt picks the file: there is no administrator's layer");
 }

@@ -8,7 +8,8 @@ build_packages='gcc libc6-dev cmake ninja-build pkg-config libcapstone-dev libgi
     libjansson-dev libllhttp-dev|node-llhttp libpsl-dev libseccomp-dev libssl-dev libunwind-dev
     libxxhash-dev nettle-dev'
 node_packages='/node|nodejs /npm|npm'
-test_packages="$node_packages ca-certificates check curl dpkg-dev file git groff-base make openssl
+test_packages="$node_packages ca-certificates check curl dpkg-dev file git groff-base iproute2 make
+    musl-tools openssl
     procps python3 python3-jsonschema strace tinyproxy-bin zsh"
 
 say() {

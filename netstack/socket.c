@@ -349,6 +349,12 @@ int socket_wait(struct wait_queue *queue, uint32_t events, int64_t deadline)
     return result == -ERESTARTSYS && deadline != DEADLINE_NEVER ? -EINTR : result;
 }
 
+int socket_wait_for_room(struct socket *sender, struct wait_queue *queue, int64_t deadline)
+{
+    sender->file->found_full = true;
+    return socket_wait(queue, POLLOUT, deadline);
+}
+
 ssize_t socket_signal_broken_pipe(ssize_t result, int flags)
 {
     if (result == -EPIPE && !(flags & MSG_NOSIGNAL))

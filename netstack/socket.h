@@ -118,6 +118,9 @@ int socket_file_flags(const struct socket *socket);
 int64_t socket_deadline(int64_t timeout, int flags);
 /* Parks. Returns 0 when it is worth looking again, or else the error for the guest. */
 MUST_CHECK int socket_wait(struct wait_queue *queue, uint32_t events, int64_t deadline);
+/* The same for a sender, who from then on is also sent SIGIO when there is room. */
+MUST_CHECK int socket_wait_for_room(struct socket *sender, struct wait_queue *queue,
+                                    int64_t deadline);
 /* Raises SIGPIPE if result is -EPIPE and the flags allow it. Returns result. */
 ssize_t socket_signal_broken_pipe(ssize_t result, int flags);
 /* Sends SIGURG to the file's owner, if it has one. */

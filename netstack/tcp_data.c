@@ -101,7 +101,7 @@ ssize_t tcp_send(struct socket *socket, struct socket_message *message)
             break;
         }
         if (result == -EAGAIN) {
-            result = socket_wait(&socket->queue, POLLOUT, deadline);
+            result = socket_wait_for_room(socket, &socket->queue, deadline);
         } else if (result == 0 && (result = queue_packet(self, message)) > 0) {
             sent += result;
             push(self, message->flags);

@@ -26,6 +26,8 @@ void tcp_establish(struct tcp_socket *self)
     self->state = TCP_ESTABLISHED;
     if (!socket->options.send_buffer_set)
         socket->options.send_buffer = self->link->send_buffer;
+    if (socket->file)
+        socket->file->found_full = true; /* so that O_ASYNC tells of the connection */
     socket_wake(socket, EVENTS_WRITABLE);
 }
 

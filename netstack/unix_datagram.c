@@ -97,7 +97,7 @@ static int wait_for_receiver(struct unix_socket *self, struct unix_socket *recei
         if (!is_full_for(receiver, self))
             return 0;
         unix_datagram_watch_peer(self);
-        int result = socket_wait(&receiver->room, POLLOUT, deadline);
+        int result = socket_wait_for_room(&self->socket, &receiver->room, deadline);
         if (result < 0)
             return result;
     }

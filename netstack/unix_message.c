@@ -96,7 +96,7 @@ static int wait_for_buffer(struct unix_socket *self, int64_t deadline)
             return -EPIPE;
         if (self->sent_weight < (size_t)socket->options.send_buffer)
             return 0;
-        int result = socket_wait(&socket->queue, POLLOUT, deadline);
+        int result = socket_wait_for_room(socket, &socket->queue, deadline);
         if (result < 0)
             return result;
     }

@@ -1,5 +1,6 @@
 # Each NAME_fuzz.c is a libFuzzer target. A line "Links: A B" in its opening comment names its
 # libraries; seeds/NAME/ holds its first inputs, and NAME.dict, if there is one, its words.
+# A slow target asks ctest for fewer inputs with a line "Runs: N".
 # Without INTERPOSE_FUZZ the targets are only compiled, so that they keep up with the code.
 set(INTERPOSE_FUZZ_RUNS 20000 CACHE STRING "Inputs that ctest gives each fuzz target")
 add_custom_target(fuzzers)
@@ -21,6 +22,8 @@ foreach(source ${sources})
   target_link_libraries(${program} PRIVATE hosted ${libraries})
   target_link_options(${program} PRIVATE -fsanitize=fuzzer)
   add_dependencies(fuzzers ${program})
+  file(STRINGS ${source} line REGEX "Runs: [0-9]+" LIMIT_COUNT 1)
+  string(REGEX MATCH "[0-9]+" runs "${line} ${INTERPOSE_FUZZ_RUNS}")
   add_test(NAME fuzz.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:${program}>
-                                     -seed=1 -runs=${INTERPOSE_FUZZ_RUNS})
+                                     -seed=1 -runs=${runs})
 endforeach()

@@ -1,0 +1,164 @@
+/*
+ * Stands in for the kernel under vfs/: one task that never waits, whose buffers are its own memory
+ * and whose clock moves only when it is told to. Include it once in a program.
+ */
+#pragma once
+
+#include "caller.h"
+#include "file.h"
+#include "host.h"
+#include "platform/confine.h"
+#include "report.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Ends the program if a call on the host fails, or a property does not hold. */
+#define REQUIRE(condition) \
+    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), abort()))
+
+static struct {
+    struct credentials *credentials;
+    struct descriptor_table *descriptors;
+    struct fs_context *fs;
+    int64_t now;
+    long live_objects;
+} task;
+
+static const struct credentials *task_credentials(void)
+{
+    return task.credentials;
+}
+
+static struct descriptor_table *task_descriptors(void)
+{
+    return task.descriptors;
+}
+
+static struct fs_context *task_fs(void)
+{
+    return task.fs;
+}
+
+static uint64_t task_limit(UNUSED int resource)
+{
+    return UINT64_MAX;
+}
+
+const struct caller_operations *caller = &(const struct caller_operations){
+    .credentials = task_credentials,
+    .descriptors = task_descriptors,
+    .fs = task_fs,
+    .limit = task_limit,
+};
+
+uint64_t outside_events;
+
+int64_t clock_monotonic(void)
+{
+    return task.now;
+}
+
+int64_t clock_realtime(void)
+{
+    return task.now;
+}
+
+int64_t deadline_after(int64_t duration)
+{
+    return task.now + duration;
+}
+
+void object_count_add(UNUSED struct object_count *count, long change)
+{
+    task.live_objects += change;
+}
+
+void sleep_lock_take(struct sleep_lock *lock)
+{
+    REQUIRE(!lock->held);
+    lock->held = true;
+}
+
+void sleep_lock_release(struct sleep_lock *lock)
+{
+    lock->held = false;
+}
+
+long wait_for_worker(long (*work)(void *context), void *context)
+{
+    return work(context);
+}
+
+void report_fatal(const char *format, ...)
+{
+    fprintf(stderr, "%s\n", format);
+    abort();
+}
+
+void io_from_local(struct io *io, void *buffer, size_t length)
+{
+    *io = (struct io){.remaining = length, .local = buffer};
+}
+
+void io_skip(struct io *io, size_t length)
+{
+    io->local += length;
+    io->remaining -= length;
+}
+
+ssize_t io_put(struct io *io, const void *from, size_t length)
+{
+    length = MIN(length, io->remaining);
+    memcpy(io->local, from, length);
+    io_skip(io, length);
+    return length;
+}
+
+ssize_t io_take(struct io *io, void *to, size_t length)
+{
+    length = MIN(length, io->remaining);
+    memcpy(to, io->local, length);
+    io_skip(io, length);
+    return length;
+}
+
+ssize_t io_fill(struct io *io, io_move *move, void *context)
+{
+    ssize_t count = move(context, io->local, io->remaining);
+    io_skip(io, MAX(count, 0));
+    return count;
+}
+
+ssize_t io_drain(struct io *io, io_move *move, void *context)
+{
+    return io_fill(io, move, context);
+}
+
+/* NOLINTBEGIN(misc-unused-parameters): what is left has nothing to do here. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* clang-format off */
+void kernel_lock(void) {}
+void kernel_unlock(void) {}
+void report_limit(const char *format, ...) {}
+void report_masked_read(const char *path) {}
+void report_unsupported(const char *format, ...) {}
+void timer_start(struct timer *timer, int64_t deadline) {}
+void timer_cancel(struct timer *timer) {}
+void host_watch_stop(struct host_watch *watch) {}
+void wait_queue_add(struct wait_queue *queue, struct waiter *waiter) {}
+void wait_queue_remove(struct waiter *waiter) {}
+void wait_queue_wake(struct wait_queue *queue, uint32_t events) {}
+void wait_on_uninterruptibly(struct wait_queue *queue) { abort(); }
+int wait_on(struct wait_queue *queue, uint32_t events, int64_t deadline) { return -EINTR; }
+int wait_breathe(void) { return 0; }
+int host_watch_start(struct host_watch *watch, int descriptor) { return -ENOSYS; }
+int source_reach(size_t number, const char *inside, char *path, size_t size) { return -ENOSYS; }
+int guest_read(void *to, guest_address from, size_t length) { return -EFAULT; }
+int guest_write(guest_address to, const void *from, size_t length) { return -EFAULT; }
+/* clang-format on */
+#pragma GCC diagnostic pop
+/* NOLINTEND(misc-unused-parameters) */

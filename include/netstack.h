@@ -21,12 +21,16 @@ void netstack_drain(void);
 /* Frees what has outlived its descriptors, once no task is left. */
 void netstack_stop(void);
 
-typedef void netstack_print(void *context, const char *text, size_t length);
+struct netstack_output {
+    void (*print)(void *context, const char *text, size_t length);
+    void *context;
+};
+typedef void netstack_show(struct netstack_output output);
 
 /* The files of /proc/net. The last has no name. */
 struct netstack_table {
     const char *name;
-    void (*show)(netstack_print *print, void *context);
+    netstack_show *show;
 };
 extern const struct netstack_table netstack_tables[];
 

@@ -41,7 +41,7 @@ static const struct option_rule rules[] = {
     {0},
 };
 
-static struct list netlink_sockets;
+struct list netlink_sockets;
 
 static struct netlink_socket *netlink_of(struct socket *socket)
 {

@@ -5,6 +5,7 @@
 
 /* netlink.c */
 
+extern struct list netlink_sockets;
 MUST_CHECK int netlink_choose(int type, int protocol, const struct socket_operations **operations);
 
 /* netlink_route.c */

@@ -1,7 +1,7 @@
 /* What NETLINK_ROUTE says of the two interfaces, their addresses and their routes. */
 #include "netlink.h"
 
-#include "interface.h"
+#include "counters.h"
 
 #include <linux/if.h>
 #include <linux/rtnetlink.h>
@@ -74,7 +74,13 @@ static void add_link(struct netlink_reply *reply, const struct interface *interf
     add_text(reply, IFLA_QDISC, "noqueue");
     add_attribute(reply, IFLA_ADDRESS, interface->hardware_address, HARDWARE_ADDRESS_BYTES);
     add_attribute(reply, IFLA_BROADCAST, broadcast, sizeof(broadcast));
-    add_attribute(reply, IFLA_STATS, &(struct rtnl_link_stats){0}, sizeof(struct rtnl_link_stats));
+    const struct traffic *in = &netstack_counters.received[interface->index - 1];
+    const struct traffic *out = &netstack_counters.sent[interface->index - 1];
+    struct rtnl_link_stats counts = {.rx_packets = in->packets,
+                                     .tx_packets = out->packets,
+                                     .rx_bytes = in->bytes,
+                                     .tx_bytes = out->bytes};
+    add_attribute(reply, IFLA_STATS, &counts, sizeof(counts));
 }
 
 static void add_interface_address(struct netlink_reply *reply, const struct interface *interface,

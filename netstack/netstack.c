@@ -1,10 +1,13 @@
 /* Starting and stopping the netstack. */
+#include "counters.h"
 #include "dns.h"
 #include "launch.h"
 #include "outside.h"
 #include "unix.h"
 
 #define DRAIN_DURATION (2 * NANOSECONDS_PER_SECOND)
+
+struct netstack_counters netstack_counters;
 
 void netstack_start(void)
 {

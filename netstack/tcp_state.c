@@ -6,6 +6,8 @@
  */
 #include "tcp.h"
 
+#include "counters.h"
+
 #define TIME_WAIT_DURATION (60 * NANOSECONDS_PER_SECOND)
 
 static size_t time_waits;
@@ -15,6 +17,8 @@ void tcp_begin(struct tcp_socket *self, const struct tcp_link *link)
     struct socket *socket = socket_get(tcp_socket(self));
     socket->error = 0;
     socket->shutdown = 0;
+    netstack_counters.tcp_connects += socket->file != NULL;
+    netstack_counters.tcp_accepts += socket->file == NULL;
     self->state = TCP_SYN_SENT;
     self->link = link;
 }
@@ -39,6 +43,8 @@ void tcp_finish(struct tcp_socket *self, int error, bool reset)
         return;
     if (self->state == TCP_TIME_WAIT)
         time_waits--;
+    netstack_counters.tcp_failed_connects += self->state == TCP_SYN_SENT;
+    netstack_counters.tcp_resets += self->state == TCP_ESTABLISHED || self->state == TCP_CLOSE_WAIT;
     self->state = TCP_CLOSE;
     self->link = NULL;
     self->fin_due = false;
@@ -166,6 +172,7 @@ void tcp_input_data(struct tcp_socket *self, struct packet *packet)
         note_urgent(self, packet->data[packet->start]);
     packet->urgent = false;
     self->bytes_received += packet_length(packet);
+    count_traffic(netstack_counters.received, &self->inet.remote.address, packet_length(packet));
     packet_queue_merge(&socket->received, packet);
     socket_wake(socket, urgent ? EVENTS_DATA : EVENTS_READABLE);
 }
@@ -192,6 +199,7 @@ void tcp_input_reset(struct tcp_socket *self)
 void tcp_output_data(struct tcp_socket *self, size_t length)
 {
     self->bytes_sent += length;
+    count_traffic(netstack_counters.sent, &self->inet.remote.address, length);
     if (self->wants_room && tcp_is_writable(self)) {
         self->wants_room = false;
         socket_wake(tcp_socket(self), EVENTS_WRITABLE);

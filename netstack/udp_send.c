@@ -6,6 +6,7 @@
  */
 #include "udp.h"
 
+#include "counters.h"
 #include "dns.h"
 #include "report.h"
 
@@ -42,9 +43,12 @@ static void enqueue(struct inet_socket *receiver, struct packet *packet)
     struct socket *socket = &receiver->socket;
     if (!packet || !has_room(socket, &socket->received)) {
         udp_of(socket)->drops++;
+        netstack_counters.udp_dropped++;
         packet_free(packet);
         return;
     }
+    netstack_counters.udp_received++;
+    count_traffic(netstack_counters.received, &packet->inet.source.address, packet->end);
     packet_queue_append(&socket->received, packet);
     socket_wake(socket, EVENTS_DATA);
 }
@@ -91,6 +95,7 @@ static void refuse(struct udp_socket *self, const struct packet *packet)
 {
     struct socket *socket = &self->inet.socket;
     const struct endpoint *destination = &packet->inet.destination;
+    netstack_counters.udp_refused++;
     if (inet_level_for(&self->inet, &destination->address)->wants_errors) {
         size_t kept = address_is_inet(&destination->address) ? INET_ERROR_PAYLOAD_MAX
                                                              : INET6_ERROR_PAYLOAD_MAX;
@@ -112,6 +117,8 @@ static void transmit(struct udp_socket *self, struct packet *packet)
     const struct endpoint *destination = &packet->inet.destination;
     enum address_kind kind = address_classify(&destination->address);
     packet->arrival = clock_realtime();
+    netstack_counters.udp_sent++;
+    count_traffic(netstack_counters.sent, &destination->address, packet->end);
     if (kind == ADDRESS_BROADCAST || kind == ADDRESS_MULTICAST) {
         deliver_to_all(self, packet, kind == ADDRESS_MULTICAST);
         packet_free(packet);

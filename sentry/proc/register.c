@@ -19,7 +19,8 @@ static void print_to_text(void *text, const char *bytes, size_t length)
 
 static int show_net_table(const struct proc_node *node, struct text *text)
 {
-    ((const struct netstack_table *)node->entry->context)->show(print_to_text, text);
+    ((const struct netstack_table *)node->entry->context)
+        ->show((struct netstack_output){print_to_text, text});
     return 0;
 }
 

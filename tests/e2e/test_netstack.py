@@ -129,6 +129,20 @@ server.listen(0, async () => {
 server = socket.create_server(("127.0.0.1", 4321))
 os.system("ss -Hltnp")"""), r"LISTEN .* 127\.0\.0\.1:4321 .*python3")
 
+    def test_proc_counts_what_happened(self):
+        self.assertEqual(self.python("""
+server = socket.create_server(("127.0.0.1", 4321))
+client = socket.create_connection(("127.0.0.1", 4321))
+client.sendall(bytes(1000))
+socket.socket().connect_ex(("127.0.0.1", 4322))
+socket.socket(type=socket.SOCK_DGRAM).sendto(bytes(10), ("127.0.0.1", 4322))
+rows = [line.split() for line in open("/proc/net/snmp")]
+counts = {name: value for pair in zip(rows[::2], rows[1::2]) for name, value in zip(*pair)}
+print(*(counts[name] for name in "ActiveOpens PassiveOpens AttemptFails CurrEstab NoPorts".split()))
+print(*open("/proc/net/dev").readlines()[2].split()[1::8])
+print(*open("/proc/net/sockstat").readlines()[1].split()[:3])"""),
+                         "2 1 1 2 1\n1000 1010\nTCP: inuse 3\n")
+
     def test_multicast_stays_inside(self):
         self.assertEqual(self.python("""
 group = "239.1.2.3"

@@ -40,6 +40,8 @@ const char *document_read(int descriptor, const char *path)
     for (char *at = text; (at = strchr(at, '\r')); at++)
         *at = at[1] == '\n' ? '\r' : '\n';
     const char *unmarked = text_after(text, "\xef\xbb\xbf");
+    if (text_after(unmarked ? unmarked : text, "```"))
+        fail("%s:1: this is a Markdown fence; remove it, and the one at the end", path);
     return unmarked ? unmarked : text;
 }
 

@@ -20,6 +20,8 @@ struct parser {
 
 static _Noreturn void refuse(const struct parser *parser, const char *fault)
 {
+    if (text_after(parser->at, "\xc2\xa0"))
+        fault = "a no-break space, as pasted from a web page; type a plain one";
     fail("%s:%u: not valid TOML: %s", parser->path, parser->line, fault);
 }
 

@@ -89,6 +89,8 @@ class EveryKind(AuditCase):
         for name, content, message in (
                 ("settings.json", '{\n"env": {"A": hunter2}}', "settings.json:2: not valid JSON"),
                 ("config.toml", "\nmodel = hunter2", "config.toml:2: not valid TOML"),
+                ("settings.json", "```json\n{}\n```\n", "Markdown"),
+                ("config.toml", 'model =\u00a0"a"', "no-break space"),
                 ("settings.json", '{"a":' * 5000, "limit"),
                 ("settings.json", " " * 3000000, "limit"),
                 ("settings.json", '{"editor.tabSize": 4}', "none of the settings"),
@@ -115,6 +117,7 @@ class SandboxRuntime(AuditCase):
         self.assert_serious("misspelt-key", filesystem__denyread=["~/.ssh"])
         self.assert_serious("misspelt-key", denyWrite=["~/.ssh"])
         self.assert_serious("wrong-type", network__strictAllowlist="true")
+        self.assert_serious("unknown-value", credentials__envVars=[{"name": "A", "mode": "Mask"}])
         self.assertIn("unknown-key", self.ids("unknown", self.good(quantum=1)))
 
     def test_wildcards(self):
@@ -202,6 +205,7 @@ class Codex(AuditCase):
         for text, ids in ((good.replace("enabled = true", "enabled = false"), ["open-network"]),
                           (good.replace("packages.example.com", "*"), ["open-network"]),
                           (good.replace("packages.example.com", "**.github.io"), ["shared-suffix"]),
+                          (good.replace("workspace-write", "Workspace-Write"), ["unknown-value"]),
                           (good.replace("network_access", "network-access"), ["misspelt-key"])):
             self.assertEqual(self.ids("serious", text), ids)
 

@@ -1,6 +1,7 @@
 """Reviewing git's own files: history comes out, and nothing that makes git run a program."""
 
 import json
+import re
 
 from review_support import ReviewCase
 
@@ -63,13 +64,13 @@ class History(GitCase):
 
     def test_commits_on_both_sides_leave_the_hosts_history_whole(self):
         self.change("echo 1 >> file; git commit -qam Inside")
-        (ref,) = json.loads(self.diff("--json"))["refs"]
         self.write("other")
         self.git("add", "other")
         self.git("commit", "-qm", "Outside")
-        self.assertIn(".git/refs/heads/main", self.apply(status=1))
+        named = re.search(r"M .git/refs/heads/main .*\n +the sandbox's is at (\w+)",
+                          self.apply(status=1))
         self.git("checkout", "file")
-        self.git("merge", "-q", "-m", "Merged", ref["after"])
+        self.git("merge", "-q", "-m", "Merged", named[1])
         self.assert_sound("Merged")
         self.assertEqual(self.read("file"), "old\n1\n")
 

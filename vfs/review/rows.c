@@ -196,6 +196,18 @@ static void print_refs(const struct output *output, const char *margin, const st
                     refs.count - REFS_SHOWN_MAX);
 }
 
+/* apply takes the objects even so, which lets the user merge what the ref was to name. */
+static void print_conflicting_ref(const struct output *output, const char *margin,
+                                  const struct row *row)
+{
+    const char *git_path = change_git_path(row->anchor);
+    BUFFER(value);
+    if (git_path && text_after(git_path, "refs/") && S_ISREG(row->anchor->mode) &&
+        changes_read(row->set, SIDE_GUEST, row->anchor->path, PAGE_BYTES, &value) == 0)
+        output_line(output, COLOUR_CYAN, "%s      the sandbox's is at %s", margin,
+                    ref_value(text_trim(buffer_string(&value))));
+}
+
 void row_print(const struct output *output, const char *margin, const struct row *row,
                bool measured)
 {
@@ -216,6 +228,8 @@ void row_print(const struct output *output, const char *margin, const struct row
         print_keys(output, margin, keys, &keys->conflicting, "in conflict");
         print_keys(output, margin, keys, &keys->harmless, "harmless");
     }
+    if (row->section == SECTION_CONFLICT)
+        print_conflicting_ref(output, margin, row);
     if (row_has_refs(row))
         print_refs(output, margin, row);
 }

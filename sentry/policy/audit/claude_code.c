@@ -179,6 +179,8 @@ static void examine_grants(struct examination *file, struct spot top, const stru
             examine_host(file, host, spot_text(host));
     }
     struct spot mode = spot_at(top, "permissions.defaultMode");
+    examine_choice(file, mode, SEVERITY_WARNING,
+                   "default acceptEdits auto dontAsk plan bypassPermissions");
     if (value_is_text(mode.value, "bypassPermissions"))
         note(file,
              CHECK(ENFORCES, SERIOUS, "permissions-bypassed",

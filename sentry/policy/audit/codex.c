@@ -68,6 +68,7 @@ static void examine_proxy_rules(struct examination *file, struct spot rules)
     SPOT_FOR_EACH(host, spot_at(rules, "allowed_domains"))
         examine_host(file, host, spot_text(host));
     SPOT_FOR_EACH(host, spot_at(rules, "domains")) {
+        examine_choice(file, host, SEVERITY_WARNING, "allow deny");
         if (value_is_text(host.value, "allow"))
             examine_host(file, (struct spot){host.value, spot_at(rules, "domains").key},
                          host.value->key);
@@ -146,12 +147,10 @@ static void examine_workspace_write(struct examination *file, struct spot proxy,
 
 static void examine_mode(struct examination *file, struct spot mode, struct spot permissions)
 {
+    if (examine_choice(file, mode, SEVERITY_SERIOUS, "read-only workspace-write " FULL_ACCESS))
+        return;
     if (value_is_text(mode.value, FULL_ACCESS))
         note_full_access(file, mode);
-    else if (mode.value && !value_is_text(mode.value, "read-only") &&
-             !value_is_text(mode.value, "workspace-write"))
-        note(file, CHECK(ENFORCES, SERIOUS, "unknown-mode", "write read-only or workspace-write"),
-             mode, "Codex has no such mode");
     else if (!mode.value && !permissions.value)
         note(file, CHECK(ENFORCES, UNKNOWN, "default-mode", "set it"), mode,
              "the mode then depends on whether the project is trusted");
@@ -189,6 +188,7 @@ static void examine_sandbox(struct examination *file, struct spot top)
     mark_dormant(file, first);
 
     struct spot approval = setting(top, chosen, "approval_policy");
+    examine_choice(file, approval, SEVERITY_WARNING, "never on-request on-failure untrusted");
     if (!value_is_text(approval.value, "never"))
         note(file, CHECK(ENFORCES, WARNING, "escape-hatch", "\"never\" keeps every command inside"),
              approval, "the model can ask to run a command outside the sandbox");

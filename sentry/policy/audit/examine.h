@@ -73,6 +73,9 @@ struct shape {
     bool open; /* it has other keys too, so only near misses are reported */
 };
 void examine_keys(struct examination *file, struct spot top, const struct shape *shapes);
+/* Reports a string that is none of the choices, which spaces separate. Returns whether it did. */
+bool examine_choice(struct examination *file, struct spot spot, enum severity severity,
+                    const char *choices);
 
 /* Whether word matches one of the fnmatch patterns, which spaces separate, in any letter case. */
 bool word_is_among(const char *word, const char *patterns);

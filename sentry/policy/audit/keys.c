@@ -105,3 +105,15 @@ void examine_keys(struct examination *file, struct spot top, const struct shape 
         }
     }
 }
+
+bool examine_choice(struct examination *file, struct spot spot, enum severity severity,
+                    const char *choices)
+{
+    struct strings known = strings_split(choices, ' ');
+    if (!spot.value || spot.value->kind != VALUE_STRING || strings_contain(&known, spot_text(spot)))
+        return false;
+    const char *remedy = text_format("write exactly one of: %s", strings_join(&known, ", "));
+    note(file, (struct check){QUESTION_ENFORCES, severity, "unknown-value", remedy}, spot,
+         "no such value is known, so the setting may be refused or passed over");
+    return true;
+}

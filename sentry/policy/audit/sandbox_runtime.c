@@ -56,9 +56,9 @@ static void examine_credentials(struct examination *file, struct spot list,
         if (*path)
             strings_add(&paths->unreadable, path_normal(path));
         struct spot hosts = spot_at(credential, "injectHosts");
-        if (!text_equal(spot_text(spot_at(credential, "mode")), "mask"))
-            continue;
-        if (!hosts.value)
+        struct spot mode = spot_at(credential, "mode");
+        examine_choice(file, mode, SEVERITY_SERIOUS, "deny mask");
+        if (value_is_text(mode.value, "mask") && !hosts.value)
             note(file,
                  CHECK(INSIDE, SERIOUS, "secret-to-any-host", "list its own hosts in injectHosts"),
                  credential, "%s has no injectHosts, so its real value goes to every allowed host",

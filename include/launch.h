@@ -27,7 +27,8 @@ enum launch_descriptor {
  *   user UID GID             group GID (supplementary)    umask MODE    hostname NAME
  *   ignore SIGNAL            the command starts with this signal ignored
  *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
- *                            no-namespaces, no-landlock, slot-copies (as under Yama)
+ *                            no-namespaces, no-landlock, slot-copies (as under Yama),
+ *                            as-init (the command is pid 1)
  *   limit NAME NUMBER [at-most]    pids, memory, disk; at-most never raises the default
  *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
  *                            sources are numbered from 0
@@ -70,7 +71,7 @@ MUST_CHECK int launch_load(int descriptor);
 const struct launch_record *launch_next(const char *key, const struct launch_record *previous);
 bool launch_has_option(const char *name);
 uint64_t launch_limit(const char *name, uint64_t otherwise);
-/* An O_PATH descriptor for the numbered source, or -EBADF. It is never closed. */
+/* The numbered source, or -EBADF. It is O_PATH unless it is a regular file, and never closed. */
 int launch_source(size_t number);
 bool launch_source_is_writable(size_t number);
 

@@ -5,6 +5,13 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+void batch_begin(struct batch *batch)
+{
+    batch->count = batch->byte_count = 0;
+    batch->flags = 0;
+    batch->overflowed = false;
+}
+
 void batch_add(struct batch *batch, long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
                uint64_t e, uint64_t f)
 {

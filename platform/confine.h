@@ -23,3 +23,4 @@ const char *source_path(size_t number);
 /* The path by which the confined sentry reaches something inside a source. */
 int source_reach(size_t number, const char *inside, char *path, size_t size);
 void source_set_descriptor(size_t number, int descriptor);
+void source_open(size_t number, int directory, const char *path);

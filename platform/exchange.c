@@ -188,11 +188,19 @@ int thread_get_context(struct thread *thread, struct context *context)
     return 0;
 }
 
-long thread_futex(struct thread *thread, const uint64_t arguments[6])
+long thread_futex(struct thread *thread, const uint64_t arguments[6],
+                  const struct timespec *timeout)
 {
     struct approval approval = {.step.number = __NR_futex};
     memcpy(approval.step.arguments, arguments, sizeof(approval.step.arguments));
-    memcpy(thread->slot->operands, arguments, sizeof(thread->slot->operands));
+    if (timeout) {
+        unsigned char *copy =
+            thread->slot->data + guest_memory_reserve(thread, sizeof(*timeout), sizeof(uint64_t));
+        memcpy(copy, timeout, sizeof(*timeout));
+        approval.step.arguments[3] =
+            STUB_COMMONS + (copy - (unsigned char *)thread->space->commons);
+    }
+    memcpy(thread->slot->operands, approval.step.arguments, sizeof(thread->slot->operands));
     thread->approvals = &approval;
     thread->approval_count = 1;
     thread->interruptible = true;

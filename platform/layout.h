@@ -17,6 +17,8 @@
 #define STUB_STACKS (STUB_BASE + 0x20000)
 #define STUB_STACK_BYTES 0x10000
 #define SPACE_THREADS_MAX 4096
+/* The far end of the first stack, which nothing reaches. membarrier drops it. */
+#define STUB_BARRIER_PAGE STUB_STACKS
 
 /* Shared by every guest: struct published, which only the sentry can write, and the doorbells. */
 #define STUB_PUBLISHED (STUB_BASE + 0x20000000)

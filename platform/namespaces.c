@@ -1,7 +1,7 @@
 /*
- * Namespaces are tried in a new process, because a failure cannot be undone: Ubuntu lets anyone make
- * a user namespace, and then denies every capability in it. If the child gets all the way, it is the
- * sentry from then on and the first process exits. Otherwise the child exits.
+ * Namespaces are tried in a new process, because a failure cannot be undone: Ubuntu lets anyone
+ * make a user namespace, and then denies every capability in it. If the child gets all the way, it
+ * is the sentry from then on and the first process exits. Otherwise the child exits.
  */
 #include "confine.h"
 #include "host_call.h"
@@ -41,7 +41,8 @@ static bool map_all_ids(pid_t pid, const char *name)
         char *rest;
         unsigned long first = strtoul(line, &rest, 10);
         strtoul(rest, &rest, 10);
-        length += snprintf(text + length, 64, "%lu %lu %lu\n", first, first, strtoul(rest, NULL, 10));
+        length +=
+            snprintf(text + length, 64, "%lu %lu %lu\n", first, first, strtoul(rest, NULL, 10));
     }
     fclose(own);
     return write_proc_file(pid, name, text);
@@ -87,8 +88,14 @@ static bool attach_source(int root, size_t number)
         return false;
     long made = S_ISDIR(status.stx_mode) ? HOST(mkdirat, root, name, 0700)
                                          : HOST(mknodat, root, name, S_IFREG | 0600, 0);
-    return made == 0 && restrict_mount(tree, launch_source_is_writable(number), AT_RECURSIVE) &&
-           HOST(move_mount, tree, "", root, name, MOVE_MOUNT_F_EMPTY_PATH) == 0;
+    if (made < 0 || !restrict_mount(tree, launch_source_is_writable(number), AT_RECURSIVE) ||
+        HOST(move_mount, tree, "", root, name, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return false;
+    if (S_ISREG(status.stx_mode)) {
+        close(tree);
+        source_open(number, root, name);
+    }
+    return true;
 }
 
 /* chroot is enough: the filter has no call that could undo it, and no descriptor leads outside. */

@@ -8,6 +8,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -33,6 +34,19 @@ static void tie_guests_to_sentry(void)
         report_fatal("cannot tie the guests' lives to the sentry's: %m");
 }
 
+static int compare_nothing(UNUSED const void *a, UNUSED const void *b)
+{
+    return 0;
+}
+
+/* On its first large array qsort asks the host how much memory there is, which the filter forbids.
+ */
+static void warm_up_libc(void)
+{
+    char array[2][KIB] = {{0}};
+    qsort(array, ARRAY_SIZE(array), sizeof(array[0]), compare_nothing);
+}
+
 static void prepare_process(void)
 {
     struct rlimit files;
@@ -41,6 +55,7 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &files);
     }
     umask(0);
+    warm_up_libc();
     /* One lock covers all allocation, and sizing more arenas would read /sys. */
     mallopt(M_ARENA_MAX, 1);
     mallopt(M_MMAP_THRESHOLD, 4 * MIB);
@@ -103,6 +118,11 @@ struct published *platform_start(const uint64_t *cpus, unsigned task_limit)
     scheduler_await_spawned();
     confine_apply_filter();
     return published;
+}
+
+bool platform_is_strict(void)
+{
+    return published->strict;
 }
 
 void platform_run(void)

@@ -59,9 +59,26 @@ bool launch_source_is_writable(size_t number)
     return number < count && strcmp(sources[number].record->fields[1], "rw") == 0;
 }
 
+void source_open(size_t number, int directory, const char *path)
+{
+    int descriptor = HOST(openat, directory, path, O_PATH | O_CLOEXEC);
+    struct statx status;
+    /* A file has no directory to be opened from later. */
+    if (descriptor >= 0 && host_stat(descriptor, "", &status) == 0 && S_ISREG(status.stx_mode)) {
+        host_close(descriptor);
+        const int flags = O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+        descriptor = launch_source_is_writable(number)
+                         ? HOST(openat, directory, path, flags | O_RDWR)
+                         : -EACCES;
+        if (descriptor < 0)
+            descriptor = HOST(openat, directory, path, flags | O_RDONLY);
+    }
+    source_set_descriptor(number, descriptor);
+}
+
 void confine_open_sources(void)
 {
     at_host_paths = true;
     for (size_t i = 0; i < sources_count(); i++)
-        source_set_descriptor(i, HOST(openat, AT_FDCWD, source_path(i), O_PATH | O_CLOEXEC));
+        source_open(i, AT_FDCWD, source_path(i));
 }

@@ -20,7 +20,11 @@
 #define HASH_BUCKETS 1024
 #define CPU_CLOCK(pid, kind) ((clockid_t)(~(unsigned)(pid) << 3 | (kind)))
 
-enum { CPU_CLOCK_TICKED, CPU_CLOCK_USER_TICKED, CPU_CLOCK_EXACT };
+enum {
+    CPU_CLOCK_TICKED,
+    CPU_CLOCK_USER_TICKED,
+    CPU_CLOCK_EXACT
+};
 
 static struct thread *threads_by_bell[HOST_THREADS_MAX];
 static unsigned lowest_free_bell;
@@ -214,19 +218,21 @@ static int64_t order_clone(struct thread *parent, enum slot_command command, uin
     return result == -ESRCH || result == -ENOMEM ? result : -EAGAIN;
 }
 
-int thread_fork(struct thread *parent, struct thread **child)
+int thread_prepare_fork(struct thread *parent, struct thread **child)
 {
-    int result = space_create(parent->index, child);
-    if (result < 0)
-        return result;
-    struct space *space = (*child)->space;
+    return space_create(parent->index, child);
+}
+
+int thread_fork(struct thread *parent, struct thread *child)
+{
+    struct space *space = child->space;
     bool approved;
     int64_t pid = order_clone(parent, COMMAND_FORK, GUEST_FORK_FLAGS, space->ticket, &approved);
     if (pid > 0)
         return 0;
     if (!approved && !space->pid)
         uncharge(space, 1);
-    thread_release(*child);
+    thread_release(child);
     return pid;
 }
 

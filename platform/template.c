@@ -100,7 +100,9 @@ static _Noreturn void template_died(UNUSED void *owner)
 static int make_spare(void)
 {
     struct thread *thread;
-    int result = thread_fork(template_thread, &thread);
+    int result = thread_prepare_fork(template_thread, &thread);
+    if (result == 0)
+        result = thread_fork(template_thread, thread);
     for (struct journal_entry entry; space_next_change(template_thread->space, &entry);)
         continue;
     if (result < 0)

@@ -92,12 +92,16 @@ struct context {
 
 extern struct template_facts template_facts;
 
+bool platform_is_strict(void);
+
 /* The thread that guest_read and guest_write mean, on the calling fiber. */
 struct thread *thread_current(void);
 void thread_set_current(struct thread *thread);
 
 /* These fail with -EAGAIN at a limit. A new thread is driven with thread_await first. */
-MUST_CHECK int thread_fork(struct thread *parent, struct thread **child);
+MUST_CHECK int thread_prepare_fork(struct thread *parent, struct thread **child);
+/* If it fails, it releases the child. */
+MUST_CHECK int thread_fork(struct thread *parent, struct thread *child);
 MUST_CHECK int thread_clone(struct thread *parent, struct thread **child);
 /* The only thread of an empty space, already waiting for a command. */
 MUST_CHECK int thread_create_in_fresh_space(struct thread **thread);
@@ -114,7 +118,9 @@ enum slot_event thread_jump(struct thread *thread, unsigned parts, const struct 
 void thread_kick(struct thread *thread);
 
 MUST_CHECK int thread_get_context(struct thread *thread, struct context *context);
-MUST_CHECK long thread_futex(struct thread *thread, const uint64_t arguments[6]);
+/* A kick ends it with -EINTR. If timeout is given, it stands in for the guest's. */
+MUST_CHECK long thread_futex(struct thread *thread, const uint64_t arguments[6],
+                             const struct timespec *timeout);
 /* Returns the value that was there, or -EFAULT. */
 MUST_CHECK int64_t thread_compare_exchange(struct thread *thread, guest_address address,
                                            uint32_t expected, uint32_t desired);
@@ -124,7 +130,7 @@ MUST_CHECK int thread_flush_writes(struct thread *thread);
 ssize_t space_read(struct space *space, void *to, guest_address from, size_t length);
 ssize_t space_write(struct space *space, guest_address to, const void *from, size_t length);
 
-/* Steps for the stub to run under its memory lock. Zero it to begin. */
+/* Steps for the stub to run under its memory lock. */
 struct batch {
     struct approval steps[BATCH_STEPS_MAX];
     size_t count;
@@ -134,6 +140,7 @@ struct batch {
     size_t byte_count;
 };
 
+void batch_begin(struct batch *batch);
 void batch_add(struct batch *batch, long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
                uint64_t e, uint64_t f);
 /* The guest has the file as descriptor number, below LENT_DESCRIPTORS, until the batch ends. */

@@ -89,6 +89,17 @@ static inline uint64_t *registers_program_counter(struct registers *registers)
     return &registers->rip;
 }
 
+static inline void registers_restart_syscall(struct registers *registers, long number)
+{
+    registers->rax = number;
+    registers->rip -= SYSCALL_INSTRUCTION_BYTES;
+}
+
+static inline struct registers registers_for_program(uint64_t entry, uint64_t stack_pointer)
+{
+    return (struct registers){.rip = entry, .rsp = stack_pointer, .flags = 0x202};
+}
+
 static inline uint64_t cpu_ticks(void)
 {
     return __builtin_ia32_rdtsc();

@@ -23,6 +23,9 @@
 #define SIGNAL_HAS_RESTORER 0x04000000
 #define SIGNAL_STACK_AUTODISARM (1U << 31)
 
+#define SIGNALS_THAT_STOP \
+    (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+
 struct process;
 struct task;
 
@@ -56,6 +59,7 @@ bool signal_is_valid(int signal); /* 0 is not */
 uint64_t signal_mask(const struct task *task);
 void signal_set_mask(struct task *task, uint64_t mask);
 bool signal_is_pending(const struct task *task);
+bool signal_is_ignored(const struct process *process, int signal);
 size_t signal_queued_count(void);
 
 /* A siginfo from the kernel itself, or from the caller with this code. */
@@ -64,19 +68,28 @@ siginfo_t signal_from_caller(int signal, int code);
 
 /* These check no permission. They fail with -EAGAIN if a real-time signal cannot be queued. */
 int signal_send_to_process(struct process *process, const siginfo_t *info);
+/* The same, but preferred, which may be NULL, is the first choice to take it. */
+int signal_send_to_process_through(struct process *process, struct task *preferred,
+                                   const siginfo_t *info);
 int signal_send_to_task(struct task *task, const siginfo_t *info);
 void signal_send_to_group(pid_t group, int signal);
 /* For faults: if the signal is blocked or ignored, its default action is taken. */
 void signal_force(struct task *task, const siginfo_t *info);
 bool signal_is_permitted(const struct task *target, int signal);
 
+/* Fails with -EAGAIN. A classic signal that is already there is not added again. */
+MUST_CHECK int signal_queue_add(struct signal_queue *queue, const siginfo_t *info, uint64_t limit);
 /* Takes the first pending signal that is in set. Returns it, or 0. */
 int signal_take(struct task *task, uint64_t set, siginfo_t *info);
 /* The queued signal of this POSIX timer, or NULL. */
 siginfo_t *signal_find_timer(struct signal_queue *queue, int timer);
 void signal_drop_timer(struct signal_queue *queue, int timer);
 void signal_queue_drop(struct signal_queue *queue, uint64_t set);
+/* From the process's queue and from every task's. */
+void signal_drop_everywhere(struct process *process, uint64_t set);
 void signal_set_action(struct process *process, int signal, const struct signal_action *action);
+/* Tells the stubs what is pending. */
+void signal_publish(struct process *process);
 /* Finds another task for the process's pending signals, which this one will not take. */
 void signal_retarget(struct task *task);
 /* Makes the task look at its signals, wherever it is. */
@@ -88,10 +101,13 @@ void signal_actions_put(struct signal_actions *actions);
 void signal_actions_reset_handlers(struct signal_actions *actions);
 
 /*
- * On the way back to the guest: settles a restart, then stops, dies or enters handlers as the
- * pending signals say. number is the syscall that just ended, or -1.
+ * On the way back to the guest: stops, dies or enters handlers as the pending signals say. number
+ * is the syscall that just ended, or -1. Returns true if that call is to be made again at once.
  */
-void signal_deliver(struct task *task, long number);
+bool signal_deliver(struct task *task, long number);
+
+/* Begins the exit of the process. */
+void signal_take_fatally(struct task *task, const siginfo_t *info);
 
 /* As sigaltstack. Either pointer may be NULL. */
 int signal_exchange_stack(struct task *task, const struct signal_stack *stack,

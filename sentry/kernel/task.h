@@ -27,9 +27,10 @@ enum task_state {
 
 /* How the task goes back to the guest. */
 struct resumption {
-    bool jump;      /* registers other than the result have changed */
-    bool loaded;    /* context holds what the thread will resume with */
-    unsigned parts; /* CONTEXT_* bits to set from context */
+    bool jump;              /* registers other than the result have changed */
+    bool loaded;            /* context holds what the thread will resume with */
+    unsigned parts;         /* CONTEXT_* bits to set from context */
+    struct registers start; /* a new task's, or those of one that waits in vfork */
     struct context context;
 };
 
@@ -54,6 +55,7 @@ struct task {
     guest_address set_tid_address; /* written as the task starts */
 
     struct signal_queue pending;
+    bool signalled; /* it was chosen for one of the process's signals, or should look at them */
     struct signal_stack signal_stack;
     uint64_t saved_mask;
     bool has_saved_mask;
@@ -104,7 +106,7 @@ struct process {
     bool has_terminal; /* its session's, if that has one */
     bool has_executed;
     bool has_had_threads;
-    bool owns_space; /* the host process's CPU time is this process's */
+    struct space *space; /* a reference, if that host process's CPU time is this process's */
     bool subreaper;
     bool dumpable;
     bool huge_pages_disabled;
@@ -113,11 +115,13 @@ struct process {
 
     struct signal_actions *actions;
     struct signal_queue pending;
+    uint64_t group_signals;         /* sent to its group lately: a child being born gets them too */
     struct wait_queue signal_queue; /* signalfd's readers */
     struct process_timers *timers;
 
     int stop_signal;       /* nonzero while it is stopping or stopped */
     int unreported_status; /* a stop or a continue that wait has not given yet */
+    bool stop_complete;
     struct timer straggler_timer;
     bool host_stopped;
 
@@ -139,6 +143,7 @@ struct process {
 extern struct list all_processes;
 extern struct process *init_process;
 
+/* NULL in a callback, and on a fiber that is no task's. */
 struct task *task_current(void);
 /* NULL if there is none. Both find zombies. */
 struct task *task_find(pid_t tid);
@@ -146,7 +151,7 @@ struct process *process_find(pid_t pid);
 /* The process with the lowest pid that is at least from, or NULL. */
 struct process *process_next(pid_t from);
 pid_t pid_last_given(void);
-/* Live tasks, and the most there may be. */
+/* Tasks, zombies among them, and the most there may be. */
 unsigned task_count(void);
 unsigned task_limit(void);
 
@@ -176,6 +181,7 @@ struct machine {
     uint64_t memory_bytes; /* the limit, or else the host's */
     uint64_t free_memory_bytes;
     uint64_t vvar_bytes, vdso_bytes;
+    struct rlimit limits[RLIM_NLIMITS]; /* those that interpose was started with */
 };
 
 extern struct machine machine;

@@ -62,7 +62,7 @@ struct mm {
     struct mm *forking; /* the child that gets a copy when the journal shows the fork */
     struct patches patches;
 
-    /* Set by exec. */
+    /* Set by exec. A fork copies everything from here on. */
     struct file *program;
     guest_address code_start, code_end, data_start, data_end;
     guest_address stack_start, stack_top;
@@ -104,6 +104,8 @@ size_t mm_count_mappings(const struct file *file, unsigned flags);
 
 /* Runs the batch on the current thread, which is one of mm's. loans may be NULL. It parks. */
 MUST_CHECK int64_t mm_run(struct mm *mm, struct batch *batch, const struct loan *loans);
+/* The same, for a caller that holds mm->lock and has caught up. */
+MUST_CHECK int64_t mm_run_locked(struct mm *mm, struct batch *batch, const struct loan *loans);
 MUST_CHECK int64_t mm_host_call(struct mm *mm, long number, uint64_t a, uint64_t b, uint64_t c,
                                 uint64_t d, uint64_t e);
 /* As mmap, for the caller. file is NULL for anonymous memory. */
@@ -112,8 +114,8 @@ MUST_CHECK int64_t mm_map(guest_address address, size_t length, int protection, 
 
 /* Lets the stub change the map unasked, unless the kernel has something to check first. */
 void mm_publish_shortcuts(struct mm *mm);
-/* Whether the caller's limits leave room for this much more, of data or of other memory. */
-bool mm_has_room(const struct mm *mm, uint64_t length, bool is_data);
+/* Whether the caller's limits leave room for this much more memory, and this much more data. */
+bool mm_has_room(const struct mm *mm, uint64_t length, uint64_t data_length);
 bool mm_has_shared_writes(const struct mm *mm);
 
 /* The room that the main stack gets under this limit. It is all mapped, and never shrinks. */

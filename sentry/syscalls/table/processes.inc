@@ -1,1 +1,88 @@
-/* Processes, signals, memory, time and identity. */
+/* Processes and threads. */
+SYSCALL(fork, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(vfork, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(clone, SUPPORT_PARTIAL, "no namespaces", ARG_HEX, ARG_ADDRESS, ARG_ADDRESS, ARG_ADDRESS,
+        ARG_ADDRESS)
+SYSCALL(clone3, SUPPORT_PARTIAL, "no namespaces, cgroups or chosen pids", ARG_IN_BYTES, ARG_SIZE)
+SYSCALL(unshare, SUPPORT_PARTIAL, "no namespaces", ARG_HEX)
+SYSCALL(setns, SUPPORT_ABSENT, "EINVAL: no descriptor is a namespace", ARG_FD, ARG_HEX)
+SYSCALL(execve, SUPPORT_PARTIAL, "no 32-bit programs; set-id bits and file capabilities are ignored",
+        ARG_STRING, ARG_ADDRESS, ARG_ADDRESS)
+SYSCALL(execveat, SUPPORT_PARTIAL, "as execve", ARG_DIRFD, ARG_STRING, ARG_ADDRESS, ARG_ADDRESS,
+        ARG_HEX)
+SYSCALL(exit, SUPPORT_FULL, "", ARG_INT)
+SYSCALL(exit_group, SUPPORT_FULL, "", ARG_INT)
+SYSCALL(wait4, SUPPORT_FULL, "", ARG_INT, ARG_ADDRESS, ARG_HEX, ARG_ADDRESS)
+SYSCALL(waitid, SUPPORT_FULL, "", ARG_INT, ARG_INT, ARG_ADDRESS, ARG_HEX, ARG_ADDRESS)
+SYSCALL(getpid, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(gettid, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(getppid, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(getpgrp, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(getpgid, SUPPORT_FULL, "", ARG_INT)
+SYSCALL(setpgid, SUPPORT_FULL, "", ARG_INT, ARG_INT)
+SYSCALL(getsid, SUPPORT_FULL, "", ARG_INT)
+SYSCALL(setsid, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(pidfd_open, SUPPORT_FULL, "", ARG_INT, ARG_HEX)
+SYSCALL(pidfd_getfd, SUPPORT_FULL, "", ARG_FD, ARG_INT, ARG_HEX)
+SYSCALL(set_tid_address, SUPPORT_FULL, "", ARG_ADDRESS)
+SYSCALL(arch_prctl, SUPPORT_PARTIAL, "only the FS and GS bases, and ARCH_GET_CPUID", ARG_HEX,
+        ARG_ADDRESS)
+SYSCALL(rseq, SUPPORT_ABSENT, "ENOSYS; libc does without", ARG_ADDRESS, ARG_SIZE, ARG_HEX, ARG_HEX)
+
+/* Futexes. */
+SYSCALL(futex, SUPPORT_PARTIAL, "no requeueing to a PI futex; PI futexes change no priority",
+        ARG_ADDRESS, ARG_HEX, ARG_INT, ARG_ADDRESS, ARG_ADDRESS, ARG_HEX)
+SYSCALL(set_robust_list, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE)
+SYSCALL(get_robust_list, SUPPORT_FULL, "", ARG_INT, ARG_ADDRESS, ARG_ADDRESS)
+
+/* Signals. */
+SYSCALL(rt_sigaction, SUPPORT_PARTIAL, "no core is ever dumped", ARG_SIGNAL, ARG_IN(32),
+        ARG_ADDRESS, ARG_SIZE)
+SYSCALL(rt_sigprocmask, SUPPORT_FULL, "", ARG_INT, ARG_IN(8), ARG_ADDRESS, ARG_SIZE)
+SYSCALL(rt_sigpending, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE)
+SYSCALL(rt_sigsuspend, SUPPORT_FULL, "", ARG_IN(8), ARG_SIZE)
+SYSCALL(rt_sigtimedwait, SUPPORT_FULL, "", ARG_IN(8), ARG_ADDRESS, ARG_IN(16), ARG_SIZE)
+SYSCALL(rt_sigreturn, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(sigaltstack, SUPPORT_FULL, "", ARG_IN(24), ARG_ADDRESS)
+SYSCALL(pause, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(restart_syscall, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(kill, SUPPORT_FULL, "", ARG_INT, ARG_SIGNAL)
+SYSCALL(tkill, SUPPORT_FULL, "", ARG_INT, ARG_SIGNAL)
+SYSCALL(tgkill, SUPPORT_FULL, "", ARG_INT, ARG_INT, ARG_SIGNAL)
+SYSCALL(rt_sigqueueinfo, SUPPORT_FULL, "", ARG_INT, ARG_SIGNAL, ARG_IN(48))
+SYSCALL(rt_tgsigqueueinfo, SUPPORT_FULL, "", ARG_INT, ARG_INT, ARG_SIGNAL, ARG_IN(48))
+SYSCALL(pidfd_send_signal, SUPPORT_PARTIAL, "a /proc directory is no pidfd", ARG_FD, ARG_SIGNAL,
+        ARG_IN(48), ARG_HEX)
+
+/* Memory. */
+SYSCALL(brk, SUPPORT_FULL, "", ARG_ADDRESS)
+SYSCALL(mmap, SUPPORT_PARTIAL, "no huge pages; 2 GiB at 0x550000000000 are taken", ARG_ADDRESS,
+        ARG_SIZE, ARG_PROTECTION, ARG_MAP_FLAGS, ARG_FD, ARG_HEX)
+SYSCALL(munmap, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE)
+SYSCALL(mprotect, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE, ARG_PROTECTION)
+SYSCALL(mremap, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE, ARG_SIZE, ARG_HEX, ARG_ADDRESS)
+SYSCALL(madvise, SUPPORT_PARTIAL, "no merging, poisoning or collapsing", ARG_ADDRESS, ARG_SIZE,
+        ARG_INT)
+SYSCALL(msync, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE, ARG_HEX)
+SYSCALL(mincore, SUPPORT_PARTIAL, "every mapped page counts as resident", ARG_ADDRESS, ARG_SIZE,
+        ARG_ADDRESS)
+SYSCALL(mlock, SUPPORT_PARTIAL, "pages are brought in and counted, but the host may swap them",
+        ARG_ADDRESS, ARG_SIZE)
+SYSCALL(mlock2, SUPPORT_PARTIAL, "as mlock", ARG_ADDRESS, ARG_SIZE, ARG_HEX)
+SYSCALL(mlockall, SUPPORT_PARTIAL, "pages are only counted", ARG_HEX)
+SYSCALL(munlock, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE)
+SYSCALL(munlockall, SUPPORT_FULL, "", ARG_NONE)
+SYSCALL(membarrier, SUPPORT_PARTIAL, "only the private expedited barriers", ARG_INT, ARG_HEX, ARG_INT)
+SYSCALL(process_vm_readv, SUPPORT_PARTIAL, "where Yama is strict, only the caller's own memory",
+        ARG_INT, ARG_ADDRESS, ARG_SIZE, ARG_ADDRESS, ARG_SIZE, ARG_HEX)
+SYSCALL(process_vm_writev, SUPPORT_PARTIAL, "as process_vm_readv", ARG_INT, ARG_ADDRESS, ARG_SIZE,
+        ARG_ADDRESS, ARG_SIZE, ARG_HEX)
+SYSCALL(pkey_alloc, SUPPORT_ABSENT, "ENOSPC, as on a processor with no keys", ARG_HEX, ARG_HEX)
+SYSCALL(pkey_free, SUPPORT_ABSENT, "EINVAL", ARG_INT)
+SYSCALL(pkey_mprotect, SUPPORT_PARTIAL, "only with no key", ARG_ADDRESS, ARG_SIZE, ARG_PROTECTION,
+        ARG_INT)
+SYSCALL(get_mempolicy, SUPPORT_ABSENT, "ENOSYS, as without NUMA", ARG_ADDRESS, ARG_ADDRESS, ARG_SIZE,
+        ARG_ADDRESS, ARG_HEX)
+SYSCALL(set_mempolicy, SUPPORT_ABSENT, "ENOSYS, as without NUMA", ARG_INT, ARG_ADDRESS, ARG_SIZE)
+SYSCALL(mbind, SUPPORT_ABSENT, "ENOSYS, as without NUMA", ARG_ADDRESS, ARG_SIZE, ARG_INT,
+        ARG_ADDRESS, ARG_SIZE, ARG_HEX)

@@ -1,0 +1,29 @@
+/* interpose-sentry: the guest's kernel. include/launch.h says how it is started. */
+#include "kernel/control.h"
+#include "kernel/life.h"
+#include "platform/platform.h"
+#include "report.h"
+#include "syscalls/dispatch.h"
+
+#ifdef INTERPOSE_SANITIZE
+const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
+
+/* The leak checker needs ptrace, which the filter forbids. Live objects are counted instead. */
+const char *__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier) */
+{
+    return "detect_leaks=0:symbolize=0:detect_stack_use_after_return=0";
+}
+#endif
+
+int main(void)
+{
+    if (launch_load(LAUNCH_RECORDS) < 0)
+        report_fatal("the sentry cannot read its launch records; reinstall interpose");
+    machine_learn();
+    tasks_set_limit(launch_limit("pids", TASKS_DEFAULT));
+    unsigned walls = platform_confine();
+    syscall_publish(platform_start(machine.cpus, task_limit()));
+    control_start();
+    command_start(walls);
+    platform_run();
+}

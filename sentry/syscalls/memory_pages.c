@@ -1,0 +1,156 @@
+/* The calls about pages that are mapped already: syncing, locking and barriers. */
+#include "file_calls.h"
+#include "platform/guest_calls.h"
+#include "sentry/kernel/credentials.h"
+#include "sentry/kernel/task.h"
+#include "syscall.h"
+
+#include <linux/capability.h>
+#include <linux/membarrier.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+#define BARRIERS (MEMBARRIER_CMD_PRIVATE_EXPEDITED | MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE)
+#define REGISTRATIONS (BARRIERS << 1)
+
+long sys_msync(const struct syscall *call)
+{
+    struct mm *mm = task_current()->mm;
+    guest_address start = call->arguments[0];
+    uint64_t length = page_up(call->arguments[1]);
+    int flags = (int)call->arguments[2];
+    if (start % PAGE_BYTES || (flags & ~(MS_ASYNC | MS_INVALIDATE | MS_SYNC)) ||
+        ((flags & MS_ASYNC) && (flags & MS_SYNC)))
+        return -EINVAL;
+    if (start + length < start)
+        return -ENOMEM;
+    for (guest_address at = start; at < start + length;) {
+        const struct area *area = mm_find(mm, at);
+        if (!area || area->start >= start + length)
+            break;
+        if ((flags & MS_INVALIDATE) && (area->flags & AREA_LOCKED))
+            return -EBUSY;
+        at = area->end;
+        if (!(flags & MS_SYNC) || !area->file || !(area->flags & AREA_MAY_WRITE))
+            continue;
+        SCOPED_FILE *file = file_get(area->file);
+        int error = file_sync(file);
+        if (error && error != -EINVAL)
+            return error;
+    }
+    return mm_covers(mm, start, length, 0) ? 0 : -ENOMEM;
+}
+
+long sys_mincore(const struct syscall *call)
+{
+    unsigned char resident[PAGE_BYTES];
+    if (call->arguments[0] % PAGE_BYTES)
+        return -EINVAL;
+    if (!mm_covers(task_current()->mm, call->arguments[0], call->arguments[1], 0))
+        return -ENOMEM;
+    memset(resident, 1, sizeof(resident));
+    size_t pages = page_up(call->arguments[1]) / PAGE_BYTES;
+    for (size_t done = 0; done < pages; done += sizeof(resident)) {
+        if (guest_write(call->arguments[2] + done, resident, MIN(pages - done, sizeof(resident))) <
+            0)
+            return -EFAULT;
+    }
+    return 0;
+}
+
+static int check_lock_limit(uint64_t total)
+{
+    uint64_t limit = caller->limit(RLIMIT_MEMLOCK);
+    if (caller_is_capable(CAP_IPC_LOCK))
+        return 0;
+    return limit == 0 ? -EPERM : total > limit ? -ENOMEM : 0;
+}
+
+static long set_locked(guest_address address, uint64_t size, bool locked, bool populate)
+{
+    struct mm *mm = task_current()->mm;
+    guest_address start = page_down(address);
+    guest_address end = page_up(address + size);
+    if (end < start)
+        return -EINVAL;
+    uint64_t total = mm_total_bytes(mm, AREA_LOCKED, 0) + (end - start);
+    for (struct area *area = mm_find(mm, start); area && area->start < end;
+         area = mm_next(mm, area))
+        total -= area->flags & AREA_LOCKED ? MIN(area->end, end) - MAX(area->start, start) : 0;
+    int error = locked ? check_lock_limit(total) : 0;
+    if (error || !mm_covers(mm, start, end - start, 0))
+        return error ? error : -ENOMEM;
+    mm_change_flags(mm, start, end, locked ? AREA_LOCKED : 0, AREA_LOCKED);
+    if (!populate)
+        return 0;
+    return mm_host_call(mm, SYS_madvise, start, end - start, MADV_POPULATE_READ, 0, 0) < 0 ? -ENOMEM
+                                                                                           : 0;
+}
+
+long sys_mlock(const struct syscall *call)
+{
+    return set_locked(call->arguments[0], call->arguments[1], true, true);
+}
+
+long sys_mlock2(const struct syscall *call)
+{
+    unsigned flags = call->arguments[2];
+    return flags & ~MLOCK_ONFAULT
+               ? -EINVAL
+               : set_locked(call->arguments[0], call->arguments[1], true, !flags);
+}
+
+long sys_munlock(const struct syscall *call)
+{
+    return set_locked(call->arguments[0], call->arguments[1], false, false);
+}
+
+long sys_mlockall(const struct syscall *call)
+{
+    struct mm *mm = task_current()->mm;
+    int flags = (int)call->arguments[0];
+    if (!(flags & (MCL_CURRENT | MCL_FUTURE)) ||
+        (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)))
+        return -EINVAL;
+    uint64_t total = mm_total_bytes(mm, 0, 0) - mm_total_bytes(mm, AREA_STACK, 0);
+    int error = check_lock_limit(flags & MCL_CURRENT ? total : 0);
+    if (error)
+        return error;
+    mm->lock_future = flags & MCL_FUTURE;
+    if (flags & MCL_CURRENT)
+        mm_change_flags(mm, 0, USER_ADDRESS_END, AREA_LOCKED, 0);
+    return 0;
+}
+
+long sys_munlockall(UNUSED const struct syscall *call)
+{
+    struct mm *mm = task_current()->mm;
+    mm->lock_future = false;
+    mm_change_flags(mm, 0, USER_ADDRESS_END, 0, AREA_LOCKED);
+    return 0;
+}
+
+/* To take a present page away, the host interrupts every CPU that is running the address space. */
+static long interrupt_other_threads(struct mm *mm)
+{
+    struct batch batch;
+    batch_begin(&batch);
+    batch_add(&batch, STEP_ZERO, STUB_BARRIER_PAGE, 1, 0, 0, 0, 0);
+    batch_add(&batch, SYS_madvise, STUB_BARRIER_PAGE, PAGE_BYTES, MADV_DONTNEED, 0, 0, 0);
+    return mm->users > 1 ? mm_run(mm, &batch, NULL) : 0;
+}
+
+long sys_membarrier(const struct syscall *call)
+{
+    struct mm *mm = task_current()->mm;
+    unsigned command = call->arguments[0];
+    if ((unsigned)call->arguments[1] || (command & (command - 1)) ||
+        (command & ~(BARRIERS | REGISTRATIONS)))
+        return -EINVAL;
+    if (command == MEMBARRIER_CMD_QUERY)
+        return BARRIERS | REGISTRATIONS;
+    if (command & BARRIERS)
+        return mm->membarrier_registrations & command ? interrupt_other_threads(mm) : -EPERM;
+    mm->membarrier_registrations |= command >> 1;
+    return 0;
+}

@@ -54,6 +54,8 @@ foreach(source ${e2e_sources})
   interpose_python_test(${name} -m unittest ${module})
 endforeach()
 
+set_tests_properties(e2e.install PROPERTIES LABELS unsanitized)
+
 # e2e/test_layout.py reads these.
 foreach(program interpose interpose-sentry interpose-proxy)
   if(TARGET ${program})

@@ -103,6 +103,7 @@ const char *walls_remaining_reach(unsigned walls)
     if (!(walls & WALL_LANDLOCK))
         return "read and change all of your files, and kill your processes";
     return text_format(
-        "read masked files, stat any path, and change the modes and times of files it can read%s",
+        "read masked files, stat and watch any path, and change the modes and times of files it "
+        "can read%s",
         landlock_version() < LANDLOCK_SCOPES_SIGNALS ? "; and stop or kill your processes" : "");
 }

@@ -3,13 +3,14 @@
 import shutil
 import sys
 
+import harness
 from harness import BUILD, Case
 
 WAYS = {
     "inside": {},
-    "unpatched": {"run_options": ("--diagnostic", "no-patching", "--diagnostic", "no-shortcuts")},
+    "unpatched": harness.WAYS["Unpatched"],
     "strict": {"run_options": ("--strict", "--diagnostic", "slot-copies")},
-    "ordinary": {"ordinary_user": True, "namespaces": False, "directory": "/tmp"},
+    "ordinary": {**harness.WAYS["WithoutNamespaces"], "directory": "/tmp"},
 }
 
 

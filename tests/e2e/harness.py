@@ -9,11 +9,13 @@ INTERPOSE_BUILD names the build directory (default: build/ in the checkout).
 """
 
 import atexit
+import contextlib
 import functools
 import os
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
 import time
 import unittest
@@ -73,6 +75,31 @@ def wait_until(condition, what, seconds=30):
             raise AssertionError(f"timed out waiting until {what}")
         time.sleep(0.01)
     return result
+
+
+def host_processes():
+    """(pid, parent, group, state, name) of every process."""
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            head, _, tail = path.read_text(errors="replace").rpartition(") ")
+            state, parent, group = tail.split()[:3]
+            yield int(path.parent.name), int(parent), int(group), state, head.partition("(")[2]
+
+
+WAYS = {
+    "AsOrdinaryUser": {"ordinary_user": True},
+    "WithoutNamespaces": {"ordinary_user": True, "namespaces": False},
+    "Unpatched": {"run_options": ("--diagnostic", "no-patching", "--diagnostic", "no-shortcuts")},
+}
+
+
+def in_every_way(test_class):
+    """Adds a subclass for each of the WAYS to the class's module."""
+    for suffix, attributes in WAYS.items():
+        name, module = test_class.__name__ + suffix, test_class.__module__
+        setattr(sys.modules[module], name,
+                type(name, (test_class,), {**attributes, "__module__": module}))
+    return test_class
 
 
 class Case(unittest.TestCase):
@@ -161,6 +188,14 @@ class Case(unittest.TestCase):
     def sandbox(self, *command, flags=(), **options):
         """interpose run FLAGS -- COMMAND"""
         return self.interpose("run", *self.run_options, *flags, "--", *command, **options)
+
+    def start_shell(self, script, flags=(), **options):
+        """Starts a shell script inside, and returns once it has printed "ready"."""
+        process = self.start("run", *self.run_options, *flags, "--", "sh", "-ec", script,
+                             stdin=subprocess.PIPE, **options)
+        if process.stdout.readline() != "ready\n":
+            self.fail(process.communicate(timeout=TIMEOUT))
+        return process
 
     def shell(self, script, **options):
         """The standard output of a shell script that ran inside and succeeded."""

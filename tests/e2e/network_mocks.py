@@ -36,7 +36,8 @@ OWN_ADDRESS = "198.51.100.1"
 PUBLIC_ADDRESS = "203.0.113.7"
 PRIVATE_ADDRESS = "10.1.2.3"
 
-CERTIFIED_NAMES = ["*.mock.test", "mock.test", "github.com", "api.github.com", "localhost"]
+CERTIFIED_NAMES = ["*.mock.test", "mock.test", "github.com", "api.github.com", "localhost",
+                   "api.anthropic.com", "api.openai.com"]
 
 
 def route_to_loopback(address):

@@ -54,7 +54,9 @@ static const char *take_methods(const char *text, char methods[PROXY_METHODS_MAX
 static const char *parse_pattern(const char *path, struct proxy_rule *rule)
 {
     char normal[PROXY_PATH_MAX];
-    if (!path[0])
+    /* "example.com/" is the host, as an address bar shows it; "GET example.com/" is its top page.
+     */
+    if (!path[0] || (strcmp(path, "/") == 0 && !rule->methods[0]))
         return NULL;
     if (strpbrk(path, "?#"))
         return "only the path is matched, so leave out the query";

@@ -294,7 +294,7 @@ static void accept_incoming(const struct proxy_message *message, int descriptor)
     }
     attach(child, stream);
     if (open_stream(child, descriptor))
-        socket_add_pending(&listener->socket, tcp_socket(child));
+        tcp_offer(tcp_of(&listener->socket), child);
     else
         socket_put(tcp_socket(child));
 }

@@ -36,6 +36,8 @@ static void stop_listening(struct tcp_socket *self)
     self->state = TCP_CLOSE;
     port_share(&self->inet);
     tcp_loopback_admit(self);
+    while (!list_is_empty(&self->deferred))
+        tcp_finish(LIST_ITEM(self->deferred.first, struct tcp_socket, deferred_link), 0, true);
     for (struct socket *child; (child = socket_take_pending(socket));) {
         tcp_finish(tcp_of(child), 0, true);
         socket_put(child);

@@ -63,6 +63,8 @@ struct tcp_socket {
     struct tcp_socket *peer; /* on loopback; no reference */
     struct list waiting;     /* a listener's: connects that found the backlog full */
     struct list_link waiting_link;
+    struct list deferred; /* a listener's: connections that TCP_DEFER_ACCEPT holds back */
+    struct list_link deferred_link;
     struct outside_stream *stream;
 };
 
@@ -93,6 +95,11 @@ void tcp_send_fin(struct tcp_socket *self);
 /* A connection for listener to accept, on no queue yet. NULL if memory is short. */
 struct tcp_socket *tcp_create_child(struct tcp_socket *listener, const struct tcp_link *link,
                                     const struct endpoint *local, const struct endpoint *remote);
+/* Hands the caller's reference to the listener, which offers the connection now or when it speaks.
+ */
+void tcp_offer(struct tcp_socket *listener, struct tcp_socket *child);
+/* Starts the TCP_LINGER2 timer, if the socket is closed and waits only for its peer's FIN. */
+void tcp_watch_orphan(struct tcp_socket *self);
 /* Ends the connections that no file holds. */
 void tcp_finish_all(void);
 

@@ -22,8 +22,12 @@ static void move_data(struct tcp_socket *self, struct tcp_socket *peer)
 static void transmit(struct tcp_socket *self)
 {
     struct tcp_socket *peer = self->peer;
-    if (!peer)
+    if (!peer) {
+        /* The peer has closed and grown tired of waiting, so whatever is sent meets nobody. */
+        if (self->sending.count > 0 || self->fin_due)
+            tcp_finish(self, self->fin_due ? 0 : -EPIPE, false);
         return;
+    }
     socket_get(tcp_socket(self));
     socket_get(tcp_socket(peer));
     move_data(self, peer);
@@ -31,6 +35,8 @@ static void transmit(struct tcp_socket *self)
         tcp_input_fin(peer);
         tcp_output_fin(self);
     }
+    if (!self->timer.armed)
+        tcp_watch_orphan(self);
     socket_put(tcp_socket(peer));
     socket_put(tcp_socket(self));
 }
@@ -66,7 +72,7 @@ static void join(struct tcp_socket *self, struct tcp_socket *listener)
     self->peer = child;
     child->peer = self;
     tcp_establish(self);
-    socket_add_pending(tcp_socket(listener), tcp_socket(child));
+    tcp_offer(listener, child);
 }
 
 void tcp_loopback_admit(struct tcp_socket *listener)

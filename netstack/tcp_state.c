@@ -57,6 +57,7 @@ void tcp_finish(struct tcp_socket *self, int error, bool reset)
         port_release(&self->inet);
     if (link)
         link->leave(self, reset);
+    list_remove(&self->deferred_link);
     socket_wake(socket, WAIT_ANY);
     socket_put(socket);
 }
@@ -94,9 +95,48 @@ struct tcp_socket *tcp_create_child(struct tcp_socket *listener, const struct tc
     return child;
 }
 
-static void end_time_wait(struct timer *timer)
+static void end_deferral(struct tcp_socket *self)
+{
+    if (!list_is_linked(&self->deferred_link))
+        return;
+    struct tcp_socket *listener =
+        CONTAINER_OF(self->deferred_link.owner, struct tcp_socket, deferred);
+    list_remove(&self->deferred_link);
+    timer_cancel(&self->timer);
+    socket_add_pending(tcp_socket(listener), socket_get(tcp_socket(self)));
+}
+
+static void end_deferral_late(struct timer *timer)
+{
+    end_deferral(CONTAINER_OF(timer, struct tcp_socket, timer));
+}
+
+void tcp_offer(struct tcp_socket *listener, struct tcp_socket *child)
+{
+    int seconds = listener->options.defer_accept;
+    if (seconds == 0) {
+        socket_add_pending(tcp_socket(listener), tcp_socket(child));
+        return;
+    }
+    /* The connection's reference to itself keeps it meanwhile. */
+    list_append(&listener->deferred, &child->deferred_link);
+    child->timer.fire = end_deferral_late;
+    timer_start(&child->timer, deadline_after(seconds * NANOSECONDS_PER_SECOND));
+    socket_put(tcp_socket(child));
+}
+
+static void expire(struct timer *timer)
 {
     tcp_finish(CONTAINER_OF(timer, struct tcp_socket, timer), 0, false);
+}
+
+void tcp_watch_orphan(struct tcp_socket *self)
+{
+    if (self->state != TCP_FIN_WAIT2 || tcp_socket(self)->file)
+        return;
+    self->timer.fire = expire;
+    timer_start(&self->timer,
+                deadline_after(MAX(self->options.linger_seconds, 0) * NANOSECONDS_PER_SECOND));
 }
 
 static void enter_time_wait(struct tcp_socket *self)
@@ -107,7 +147,7 @@ static void enter_time_wait(struct tcp_socket *self)
     if (keeper) {
         time_waits++;
         keeper->state = TCP_TIME_WAIT;
-        keeper->timer.fire = end_time_wait;
+        keeper->timer.fire = expire;
         timer_start(&keeper->timer, deadline_after(TIME_WAIT_DURATION));
     }
     tcp_finish(self, 0, false);
@@ -174,6 +214,7 @@ void tcp_input_data(struct tcp_socket *self, struct packet *packet)
     self->bytes_received += packet_length(packet);
     count_traffic(netstack_counters.received, &self->inet.remote.address, packet_length(packet));
     packet_queue_merge(&socket->received, packet);
+    end_deferral(self);
     socket_wake(socket, urgent ? EVENTS_DATA : EVENTS_READABLE);
 }
 
@@ -182,6 +223,7 @@ void tcp_input_fin(struct tcp_socket *self)
     struct socket *socket = tcp_socket(self);
     socket->shutdown |= SHUTDOWN_RECEIVE;
     self->fin_received = true;
+    end_deferral(self);
     if (self->state == TCP_FIN_WAIT2) {
         enter_time_wait(self);
         return;

@@ -59,7 +59,7 @@ int unix_datagram_connect(struct socket *socket, const struct socket_address *ad
     int result = unix_bind_for_credentials(self);
     if (result == 0)
         result = unix_find(address, SOCK_DGRAM, &peer);
-    if (result < 0)
+    if (result != 0)
         return result;
     if (may_send(self, peer))
         change_peer(self, peer);

@@ -168,7 +168,8 @@ static int read_queue(struct unix_socket *self, struct reading *reading)
         if (skip >= packet_length(packet)) {
             skip -= packet_length(packet);
         } else if (reading->copied > 0 && socket->options.pass_credentials &&
-                   memcmp(&reading->writer, &packet->local.credentials, sizeof(struct ucred))) {
+                   memcmp(&reading->writer, &packet->local.credentials, sizeof(struct ucred)) !=
+                       0) {
             reading->finished = true;
         } else {
             int result = read_packet(socket, packet, skip, reading);

@@ -27,7 +27,7 @@ static int ask(int type, int flags, int family, int index)
 /* Checks the framing of a dump, and returns how many messages it has. */
 static int count_dump(int descriptor, int type, int family)
 {
-    struct sockaddr_nl own;
+    struct sockaddr_nl own = {0};
     CHECK_OK(getsockname(descriptor, (struct sockaddr *)&own, &(socklen_t){sizeof own}));
     for (int count = 0;;) {
         long size = CHECK_OK(recv(descriptor, NULL, 0, MSG_PEEK | MSG_TRUNC));

@@ -113,6 +113,35 @@ TEST(each_connection_is_an_edge_at_the_listener)
     CHECK_EQUAL(fcntl(CHECK_OK(accept(listener, NULL, NULL)), F_GETFL), O_RDWR);
 }
 
+TEST(a_deferred_connection_is_offered_once_it_speaks)
+{
+    int listener = tcp_listener(AF_INET, 5);
+    set_option(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT, 30);
+    int silent = client_of(listener, SOCK_STREAM);
+    int speaker = client_of(listener, SOCK_STREAM);
+    CHECK_EQUAL(poll(&(struct pollfd){.fd = listener, .events = POLLIN}, 1, 20), 0);
+    send_text(speaker, "hello");
+    CHECK_STRING(read_once(CHECK_OK(accept(listener, NULL, NULL))), "hello");
+    close(listener);
+    send(silent, "x", 1, MSG_NOSIGNAL);
+    await_events(silent, POLLHUP);
+}
+
+TEST(a_closed_socket_does_not_wait_for_its_peer_for_ever)
+{
+    struct pair pair = tcp_pair(AF_INET);
+    struct address address = name_of(pair.far);
+    int next = open_socket(AF_INET, SOCK_STREAM);
+    set_option(pair.far, IPPROTO_TCP, TCP_LINGER2, -1);
+    close(pair.far);
+    for (int waited = 0; bind_to(next, address) < 0; waited += 10) {
+        CHECK(waited < PATIENCE_MILLISECONDS);
+        test_sleep_milliseconds(10);
+    }
+    send(pair.near, "x", 1, MSG_NOSIGNAL);
+    await_events(pair.near, POLLHUP);
+}
+
 TEST(a_connection_waits_while_descriptors_are_short)
 {
     struct rlimit limit;

@@ -11,6 +11,8 @@
 #include <sys/uio.h>
 #include <time.h>
 
+#define EXPECTED_DESCRIPTORS 1024
+
 static int polling_epoll = -1;
 static int file_events = -EBADF;
 
@@ -20,6 +22,8 @@ void host_start(void)
     polling_epoll = HOST(epoll_create1, EPOLL_CLOEXEC);
     if (polling_epoll < 0)
         report_fatal("the host has no descriptors to spare; close some programs and try again");
+    /* Once there are threads, each growth of the descriptor table waits out an RCU grace period. */
+    host_close(host_control(polling_epoll, F_DUPFD_CLOEXEC, EXPECTED_DESCRIPTORS - 1));
 }
 
 ssize_t host_read(int descriptor, void *buffer, size_t length, int64_t offset, int flags)

@@ -66,6 +66,8 @@ static inline bool dentry_is_symlink(const struct dentry *dentry)
 struct timespec node_now(void);
 /* The contents changed: moves mtime and ctime. */
 void node_touch(struct node *node);
+/* It was read, with these status flags. For a node that keeps its own times. */
+void node_note_access(struct node *node, int flags);
 /* Copies what changes names from wanted, and moves ctime. */
 void node_apply_changes(struct attributes *attributes, const struct attributes *wanted,
                         unsigned changes);

@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -83,6 +84,8 @@ ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout)
     if (used && io_put(io, batch, used) != (ssize_t)used)
         return -EFAULT;
     file->offset = index;
+    if (file->node->filesystem->magic == TMPFS_MAGIC)
+        node_note_access(file->node, file->flags);
     notify_file(file, IN_ACCESS);
     return used;
 }

@@ -63,6 +63,7 @@ struct disk_node {
     uint64_t end_seen_in;  /* the epoch in which a read met the end at attributes.size */
     uint16_t recorded;     /* OVERLAY_* bits: the attributes that are not the host file's */
     bool removed;          /* the guest took its last name */
+    bool held_for_good;    /* a handle stays open, since a name that was in use has gone */
     bool mapped;           /* the guest can change it without a call */
     uint64_t scratch;      /* its name in the work directory, or 0 */
 
@@ -140,6 +141,8 @@ ssize_t disk_read_link(struct dentry *dentry, char *buffer);
 
 /* disk_file.c */
 MUST_CHECK int disk_open(struct file *file);
+/* The name is about to go. Whoever holds the dentry may still open the file, through /proc. */
+void disk_keep_reachable(struct dentry *dentry);
 
 /* disk_sync.c */
 /* A negative errno in place of the descriptor is handed back. */

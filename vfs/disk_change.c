@@ -165,6 +165,7 @@ static int disk_remove(struct dentry *dentry)
     if (!error && disk_node_of(dentry)->in[UPPER]) {
         struct place place;
         int flags = dentry_is_directory(dentry) ? AT_REMOVEDIR : 0;
+        disk_keep_reachable(dentry);
         error = disk_locate(dentry, UPPER, &place);
         if (!error)
             error = checked(host_unlink(place.directory, place.name, flags));
@@ -204,8 +205,8 @@ static int prepare_to_move(struct dentry *dentry)
 
 static int prepare_to_replace(struct dentry *dentry)
 {
-    const struct disk_node *node = disk_node_of(dentry);
-    if (!node->in[LOWER])
+    disk_keep_reachable(dentry);
+    if (!disk_node_of(dentry)->in[LOWER])
         return 0;
     if (!dentry_is_directory(dentry))
         return journal_note_lower(dentry, 0);

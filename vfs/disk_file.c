@@ -26,6 +26,12 @@ static ssize_t disk_read(struct file *file, struct io *io, int64_t *offset, UNUS
     if (descriptor < 0)
         return descriptor;
     ssize_t moved = regular_read_host(descriptor, io, offset, attributes->size);
+    /* The host has moved an access time that was this old. Those of lower files are not followed.
+     */
+    if (node->in[UPPER] && attributes->accessed.tv_sec < attributes->changed.tv_sec) {
+        node->epoch = 0;
+        vfs_changes++;
+    }
     if (moved > 0 && io->remaining && *offset == attributes->size)
         node->end_seen_in = vfs_epoch;
     return moved;
@@ -199,6 +205,21 @@ static int prepare_writer(struct file *file)
     if (descriptor >= 0)
         handle_set(&node->writer, descriptor);
     return MIN(descriptor, 0);
+}
+
+void disk_keep_reachable(struct dentry *dentry)
+{
+    struct disk_node *node = disk_node_of(dentry);
+    bool in_use = dentry->references > 1U + dentry->pinned;
+    if (!in_use || !node->in[UPPER] || !S_ISREG(dentry->node->attributes.mode))
+        return;
+    int descriptor = node->writer.open ? -EEXIST : open_writer(dentry);
+    if (descriptor >= 0)
+        handle_set(&node->writer, descriptor);
+    if (disk_reader(dentry) >= 0 && !node->held_for_good) {
+        node->held_for_good = true;
+        handle_hold(node->writer.open ? &node->writer : &node->readers[UPPER]);
+    }
 }
 
 int disk_open(struct file *file)

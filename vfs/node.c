@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/sysmacros.h>
 
+#define SECONDS_PER_DAY 86400
+
 static struct object_count node_count = {.name = "nodes"};
 
 uint64_t vfs_changes;
@@ -70,6 +72,27 @@ int node_accept_attributes(UNUSED struct dentry *dentry, UNUSED const struct att
 void node_touch(struct node *node)
 {
     node->attributes.modified = node->attributes.changed = node_now();
+    vfs_changes++;
+}
+
+static bool is_after(struct timespec first, struct timespec second)
+{
+    return first.tv_sec != second.tv_sec ? first.tv_sec > second.tv_sec
+                                         : first.tv_nsec > second.tv_nsec;
+}
+
+/* As Linux's relatime, which keeps most reads from changing anything. */
+void node_note_access(struct node *node, int flags)
+{
+    struct attributes *attributes = &node->attributes;
+    if (flags & O_NOATIME || node->filesystem->read_only)
+        return;
+    struct timespec now = node_now();
+    if (is_after(attributes->accessed, attributes->modified) &&
+        is_after(attributes->accessed, attributes->changed) &&
+        attributes->accessed.tv_sec > now.tv_sec - SECONDS_PER_DAY)
+        return;
+    attributes->accessed = now;
     vfs_changes++;
 }
 

@@ -150,6 +150,7 @@ static int tmpfs_list(struct dentry *directory, struct listing *listing)
 static ssize_t tmpfs_read_link(struct dentry *dentry, char *buffer)
 {
     size_t length = MIN(dentry->node->attributes.size, PATH_MAX);
+    node_note_access(dentry->node, 0);
     if (length)
         memcpy(buffer, tmpfs_node_of(dentry->node)->bytes, length);
     return length;

@@ -143,8 +143,8 @@ static ssize_t tmpfs_read(struct file *file, struct io *io, int64_t *offset, int
 {
     struct tmpfs_node *node = tmpfs_node_of(file->node);
     struct attributes *attributes = &file->node->attributes;
-    if (!(flags & O_NOATIME) && io->remaining)
-        attributes->accessed = node_now();
+    if (io->remaining)
+        node_note_access(file->node, flags);
     if (node->descriptor >= 0)
         return regular_read_host(node->descriptor, io, offset, attributes->size);
     return regular_read_memory(node->bytes, attributes->size, io, offset);
@@ -239,6 +239,7 @@ static int tmpfs_map(struct file *file, bool shared_write, struct mapping_source
 {
     struct tmpfs_node *node = tmpfs_node_of(file->node);
     int error = move_to_host(node);
+    node_note_access(file->node, file->flags);
     *source = (struct mapping_source){node->descriptor, shared_write};
     return error;
 }

@@ -2,6 +2,7 @@
 #include "files.h"
 
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
 
@@ -131,6 +132,18 @@ TEST(changes_move_the_times)
     CHECK_EQUAL(after.st_mtime, 2000);
     CHECK(memcmp(&before, &after.st_ctim, sizeof(before)) != 0);
     CHECK(status_of(".").st_mtime > 2000);
+}
+
+TEST(reading_moves_an_old_access_time)
+{
+    struct statfs usage;
+    CHECK_OK(statfs(".", &usage));
+    if (usage.f_flags & ST_NOATIME)
+        test_skip("this file system keeps no access times");
+    int file = open_with("a", "text");
+    CHECK_OK(futimens(file, long_ago));
+    next_text(file);
+    CHECK(status_of("a").st_atime > 1000);
 }
 
 TEST(the_forms_of_stat_agree)

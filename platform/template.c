@@ -56,8 +56,9 @@ __attribute__((no_sanitize("address"))) static int become_template(void *argumen
     struct birth *birth = argument;
 
     long result = birth->listener = install_filter(birth->filter);
+    /* This only unshares the table. Docker's default profile refuses unshare itself. */
     if (result >= 0)
-        result = HOST(unshare, CLONE_FILES);
+        result = HOST(close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
     for (int i = 0; i < 3 && result >= 0; i++)
         result = HOST(dup2, birth->descriptors[i], i);
     if (result >= 0)

@@ -157,7 +157,7 @@ static void summarize(const struct plan *plan, const struct outcome *outcome)
     summarize_masked_reads(plan, &outcome->masked_reads);
     if (outcome->limits.count > 0)
         notice("limit reached: %s", first_few(&outcome->limits));
-    if (outcome->unsupported.count > 0)
+    if (outcome->started && outcome->unsupported.count > 0)
         notice("not supported: %s", first_few(&outcome->unsupported));
 }
 

@@ -231,7 +231,7 @@ struct view view_build(const struct settings *settings, const struct workspace *
     add_named(&view, settings, OPTION_RW, MOUNT_WRITE_THROUGH);
     add_named(&view, settings, OPTION_RO, MOUNT_READ_ONLY);
     if (view_shows(&view, state_directory()))
-        view_add(&view, state_directory(), MOUNT_TMPFS, "700", "interpose's own state is hidden");
+        view_add(&view, state_directory(), MOUNT_TMPFS, "755", "interpose's own state is hidden");
     put_in_order(&view);
     return view;
 }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #define FORMAT_VERSION "1"
@@ -165,7 +166,11 @@ struct policy_file policy_read_administrator(void)
     require_root_alone(path);
     if (real && !text_equal(real, path))
         require_root_alone(real);
-    return parse(path, document_read(descriptor, path), LAYER_ADMINISTRATOR);
+    const char *text = document_read(descriptor, path);
+    /* A deployment that failed half-way must not lift every limit. */
+    if (!strchr(text, '{'))
+        fail("%s holds no policy, so nothing runs; write {} to set no limits", path);
+    return parse(path, text, LAYER_ADMINISTRATOR);
 }
 
 static struct policy_file read_optional(const char *path, int flags, enum layer layer)

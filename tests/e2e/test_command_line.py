@@ -61,7 +61,7 @@ class Help(Case):
         script = """
             zmodload zsh/zpty; zpty shell zsh -f
             zpty -w shell 'fpath=(~ $fpath); autoload compinit; compinit -u -D'
-            zpty -w shell 'interpose() { print -r -- "got:$*:end" }'
+            zpty -w shell 'interpose() { print -r -- "got:${*}:end" }'
             zpty -w shell $'interpose ru\\t--prof\\tcod\\t'
             zpty -r shell line '*got:r*:end*'; print -r -- $line
         """

@@ -60,6 +60,8 @@ class Administrator(PolicyCase):
     def test_nothing_runs_if_the_file_is_in_doubt(self):
         self.set_administrator("{")
         self.assertIn("not valid JSON", self.refused("run", "--", "true"))
+        self.set_administrator("")
+        self.assertIn("holds no policy", self.refused("run", "--", "true"))
         self.set_administrator({"lock": ["wr"]})
         self.assertIn("no option", self.refused("run", "--", "true"))
         for path in (ADMINISTRATOR, ADMINISTRATOR.parent):

@@ -77,6 +77,7 @@ struct file {
     struct sleep_lock offset_lock; /* of a regular file or directory */
     struct file_owner *owner;      /* who is sent SIGIO */
     bool found_full;               /* a write has had to wait, or failed with EAGAIN */
+    bool created;                  /* by the open that made this */
     bool counts_as_open;
     bool counts_as_writer;
     bool counts_as_program;

@@ -130,6 +130,7 @@ static int open_found(struct dentry *dentry, int flags, bool created, struct fil
         error = open_dentry(dentry, flags, &file);
     if (error)
         return error;
+    file->created = created;
     announce(file);
     if (flags & O_TRUNC && !created && file->operations->truncate) {
         error = file_is_writable(file) ? file_truncate(file, 0) : truncate_dentry(dentry, 0);

@@ -2,9 +2,9 @@
  * The contents of tmpfs files.
  *
  * A small file lives in the sentry's heap, so that it costs no host descriptor. Once it is large,
- * mapped or sealed it moves to a host file in memory for good, and the host enforces its seals.
- * Such a file is charged for all that is written to it; when the allowance runs out, the host is
- * asked what each really holds.
+ * sparse, mapped or sealed it moves to a host file in memory for good, and the host enforces its
+ * seals. Such a file is charged for all that is written to it; when the allowance runs out, the
+ * host is asked what each really holds.
  */
 #include "host.h"
 #include "regular.h"
@@ -139,6 +139,13 @@ static int move_to_host(struct tmpfs_node *node)
     return node->node.filesystem->read_only ? regular_freeze(descriptor) : 0;
 }
 
+/* For a change that leaves zeros up to start, and makes the file at least end long. */
+static int make_room(struct tmpfs_node *node, int64_t start, int64_t end)
+{
+    bool leaves_hole = page_down(start) > page_up(node->node.attributes.size);
+    return leaves_hole || end > HEAP_FILE_BYTES_MAX ? move_to_host(node) : 0;
+}
+
 static ssize_t tmpfs_read(struct file *file, struct io *io, int64_t *offset, int flags)
 {
     struct tmpfs_node *node = tmpfs_node_of(file->node);
@@ -153,7 +160,7 @@ static ssize_t tmpfs_read(struct file *file, struct io *io, int64_t *offset, int
 static ssize_t write_contents(struct tmpfs_node *node, struct io *io, int64_t *offset)
 {
     int64_t end = *offset + io->remaining;
-    int error = end > HEAP_FILE_BYTES_MAX ? move_to_host(node) : 0;
+    int error = make_room(node, *offset, end);
     if (error)
         return error;
     if (node->descriptor >= 0) {
@@ -192,7 +199,7 @@ static int64_t tmpfs_seek(struct file *file, int64_t offset, int whence)
 static int tmpfs_truncate(struct file *file, int64_t length)
 {
     struct tmpfs_node *node = tmpfs_node_of(file->node);
-    int error = length > HEAP_FILE_BYTES_MAX ? move_to_host(node) : 0;
+    int error = make_room(node, length, length);
     if (error)
         return error;
     if (node->descriptor >= 0) {

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 #define CONTROL_SAME_FILE 1027         /* F_DUPFD_QUERY */
+#define CONTROL_WAS_CREATED 1028       /* F_CREATED_QUERY */
 #define IOCTL_BLOCK_SIZE _IO(0, 2)     /* FIGETBSZ */
 #define IOCTL_CLONE _IOW(0x94, 9, int) /* FICLONE */
 #define SIGNAL_LAST 64
@@ -108,6 +109,8 @@ long sys_fcntl(const struct syscall *call)
         return descriptor_set_close_on_exec(descriptor, argument & FD_CLOEXEC);
     case F_GETFL:
         return file->flags;
+    case CONTROL_WAS_CREATED:
+        return file->created;
     case CONTROL_SAME_FILE:
         found = descriptor_table_peek(caller->descriptors(), argument, NULL);
         return found ? found == file : -EBADF;

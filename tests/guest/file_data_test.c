@@ -132,6 +132,9 @@ TEST(truncation)
 TEST(holes)
 {
     int file = open_with("a", "");
+    CHECK_EQUAL(pwrite(file, "x", 1, 16 * PAGE), 1);
+    CHECK_EQUAL(lseek(file, 0, SEEK_DATA), 16 * PAGE);
+    CHECK_OK(ftruncate(file, 0));
     CHECK_EQUAL(pwrite(file, "x", 1, 1L << 30), 1);
     CHECK(open_status(file).st_blocks < 10000);
     CHECK(lseek(file, 0, SEEK_DATA) > LARGE);

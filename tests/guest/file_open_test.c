@@ -179,6 +179,22 @@ TEST(duplicates_share_offset_and_status_flags)
     CHECK_EQUAL(fcntl(file, F_GETFL), O_RDWR | O_APPEND | O_NONBLOCK | 0100000);
 }
 
+TEST(queries_on_descriptors)
+{
+    enum {
+        IS_SAME_FILE = 1027,
+        WAS_CREATED = 1028
+    };
+    int first = open_with("a", "");
+    int second = open_with("a", "");
+    if (fcntl(first, WAS_CREATED) < 0)
+        test_skip("it needs Linux 6.12");
+    CHECK_EQUAL(fcntl(first, WAS_CREATED), 1);
+    CHECK_EQUAL(fcntl(second, WAS_CREATED), 0);
+    CHECK_EQUAL(fcntl(first, IS_SAME_FILE, second), 0);
+    CHECK_EQUAL(fcntl(first, IS_SAME_FILE, dup(first)), 1);
+}
+
 TEST(close_range_closes_or_marks)
 {
     for (int i = 50; i < 54; i++)

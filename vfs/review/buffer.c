@@ -141,7 +141,7 @@ void buffer_append_escaped(struct buffer *buffer, const char *bytes, size_t leng
 
 const char *path_quote(const char *path)
 {
-    BUFFER(escaped);
+    struct buffer escaped = {0};
     size_t length = strlen(path);
     for (size_t at = 0; at < length;) {
         size_t size = strchr("\"\\", path[at]) ? 0 : printable_length(path + at, length - at);
@@ -151,5 +151,7 @@ const char *path_quote(const char *path)
             append_escape(&escaped, path[at]);
         at += size ? size : 1;
     }
-    return escaped.length == length ? path : text_format("\"%s\"", escaped.bytes);
+    const char *quoted = escaped.length == length ? path : text_format("\"%s\"", escaped.bytes);
+    buffer_free(&escaped);
+    return quoted;
 }

@@ -171,11 +171,12 @@ bool aliases_cover(const struct aliases *aliases, const struct change *change)
 {
     if (aliases->paths.count == 0)
         return false;
+    bool is_link = S_ISLNK(change->mode);
     for (const struct change *above = change; above; above = above->parent) {
         if (paths_contain(&aliases->paths, above->path))
             return true;
     }
-    for (size_t i = 0; S_ISLNK(change->mode) && i < aliases->paths.count; i++) {
+    for (size_t i = 0; is_link && i < aliases->paths.count; i++) {
         if (path_below(aliases->paths.items[i], change->path))
             return true;
     }

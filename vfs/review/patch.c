@@ -56,6 +56,8 @@ static unsigned git_mode(mode_t mode)
 
 bool patch_can_carry(const struct change *change)
 {
+    if (change->git_directory)
+        return false;
     for (const struct change *above = change; above; above = above->parent) {
         const char *name = path_name(above->path);
         char folded[FOLDED_NAME_MAX];
@@ -65,7 +67,7 @@ bool patch_can_carry(const struct change *change)
             (S_ISLNK(above->mode) && text_equal(folded, ".gitmodules")))
             return false;
     }
-    return !change->git_directory;
+    return true;
 }
 
 const char *patch_leaves_out(const struct change *change)

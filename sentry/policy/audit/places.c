@@ -67,6 +67,8 @@ const char *path_normal(const char *written)
 
 bool path_covers(const char *pattern, const char *path)
 {
+    if (strncmp(pattern, path, strcspn(pattern, "*?[")) != 0)
+        return false;
     int flags = FNM_LEADING_DIR | (strstr(pattern, "**") ? 0 : FNM_PATHNAME);
     return text_equal(pattern, "/") || (*pattern && fnmatch(pattern, path, flags) == 0);
 }
@@ -149,13 +151,10 @@ static void examine_own_file(struct examination *file, struct spot spot, const c
 {
     const char *path = path_normal(written);
     const char *own = path_normal(file->path);
-    const char *directory = path_parent(own);
-    struct strings kept = {0};
-    for (size_t i = 0; i < denied->count; i++)
-        strings_add(&kept, path_absolute(denied->items[i], directory));
-    const char *reach = path_absolute(path, directory);
+    const char *reach = path_absolute(path, path_parent(own));
     bool protected_by_tool = *path != '/' && word_is_among(own, "*/.claude/* */.codex/*");
-    if (!path_covers(reach, own) || any_covers(&kept, own) || protected_by_tool)
+    if (!path_covers(reach, own) || protected_by_tool || any_covers(denied, own) ||
+        any_covers(denied, path_name(own)) || any_covers(denied, path_join(".", path_name(own))))
         return;
     bool certain =
         text_equal(reach, own) || (*path == '/' && !word_is_among(path, TEMPORARY_DIRECTORIES));

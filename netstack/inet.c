@@ -116,11 +116,12 @@ int inet_bind(struct socket *socket, const struct socket_address *address)
     if (list_is_linked(&self->port_link))
         return -EINVAL;
 
+    uint16_t last_port = self->local.port;
     self->local = wanted;
     if (wanted.port != 0 || !self->ip.no_port_at_bind)
         result = port_take(self);
     if (result < 0) {
-        self->local = (struct endpoint){.address = any_address(socket->family)};
+        self->local = (struct endpoint){any_address(socket->family), last_port};
         return result;
     }
     self->address_chosen = !address_equal(&wanted.address, &in6addr_any) &&

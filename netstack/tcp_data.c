@@ -104,7 +104,9 @@ ssize_t tcp_send(struct socket *socket, struct socket_message *message)
             result = socket_wait_for_room(socket, &socket->queue, deadline);
         } else if (result == 0 && (result = queue_packet(self, message)) > 0) {
             sent += result;
-            push(self, message->flags);
+            /* The urgent byte is a packet of its own, but leaves together with the rest. */
+            bool urgent_next = (message->flags & MSG_OOB) && message->io->remaining == 1;
+            push(self, urgent_next ? MSG_MORE : message->flags);
         }
     }
     if (sent > 0)

@@ -76,6 +76,7 @@ static struct tcp_socket *create_like(struct tcp_socket *model, const struct end
     socket->options = original->options;
     self->options = model->options;
     self->inet.ip = model->inet.ip;
+    self->inet.address_chosen = model->inet.address_chosen;
     self->inet.port_shared = model->inet.port_shared;
     self->inet.local = *local;
     self->inet.remote = *remote;

@@ -96,6 +96,9 @@ static void refuse(struct udp_socket *self, const struct packet *packet)
     struct socket *socket = &self->inet.socket;
     const struct endpoint *destination = &packet->inet.destination;
     netstack_counters.udp_refused++;
+    bool connected = self->inet.remote.port != 0;
+    if (connected && !endpoint_equal(&self->inet.remote, destination))
+        return;
     if (inet_level_for(&self->inet, &destination->address)->wants_errors) {
         size_t kept = address_is_inet(&destination->address) ? INET_ERROR_PAYLOAD_MAX
                                                              : INET6_ERROR_PAYLOAD_MAX;
@@ -104,7 +107,7 @@ static void refuse(struct udp_socket *self, const struct packet *packet)
                                     : NULL;
         if (report)
             packet_queue_append(&self->errors, report);
-    } else if (!endpoint_equal(&self->inet.remote, destination)) {
+    } else if (!connected) {
         return;
     }
     socket->error = -ECONNREFUSED;
@@ -258,7 +261,7 @@ ssize_t udp_send(struct socket *socket, struct socket_message *message)
         return result;
     if (length > UINT16_MAX)
         return -EMSGSIZE;
-    if (message->flags & MSG_OOB)
+    if ((message->flags & MSG_OOB) && address_is_inet(&self->inet.remote.address))
         return -EOPNOTSUPP;
 
     if (!self->unfinished)

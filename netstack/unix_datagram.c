@@ -35,7 +35,7 @@ static void change_peer(struct unix_socket *self, struct unix_socket *peer)
 {
     struct unix_socket *before = self->peer;
     if (before && before != peer && self->socket.received.count > 0) {
-        if (!before->closed && before->peer == self) {
+        if (before != self && !before->closed && before->peer == self) {
             before->socket.error = -ECONNRESET;
             socket_wake(&before->socket, POLLERR);
         }

@@ -249,6 +249,18 @@ TEST_STREAMS(asynchronous_mode_raises_sigio)
     CHECK_EQUAL(sigtimedwait(&set, NULL, &(struct timespec){.tv_sec = 20}), SIGIO);
 }
 
+TEST_STREAMS(asynchronous_mode_tells_of_room)
+{
+    count_signal(SIGIO, SA_RESTART);
+    CHECK_OK(fcntl(pair.near, F_SETOWN, getpid()));
+    CHECK_OK(fcntl(pair.near, F_SETFL, O_ASYNC));
+    drain(pair.far, fill(pair.near));
+    for (int waited = 0; !signals_seen[SIGIO]; waited++) {
+        CHECK(waited < PATIENCE_MILLISECONDS);
+        test_sleep_milliseconds(1);
+    }
+}
+
 TEST_STREAMS(sendfile_and_splice_reach_it)
 {
     int pipe_ends[2];

@@ -187,6 +187,21 @@ TEST_BOTH_FAMILIES(the_second_write_to_a_closed_peer_fails)
     CHECK_EQUAL(state_of(pair.near), TCP_CLOSE);
 }
 
+TEST(an_urgent_byte_leaves_with_the_bytes_before_it)
+{
+    struct pair pair = tcp_pair(AF_INET);
+    close(pair.far);
+    CHECK_EQUAL(send(pair.near, "ab!", 3, MSG_OOB), 3);
+}
+
+TEST(an_accepted_socket_keeps_its_listeners_address)
+{
+    struct pair pair = tcp_pair(AF_INET);
+    struct address address = name_of(pair.far);
+    CHECK_OK(connect(pair.far, &(struct sockaddr){AF_UNSPEC, ""}, sizeof(struct sockaddr)));
+    CHECK(same_address(name_of(pair.far), address));
+}
+
 TEST(a_zero_linger_resets_after_the_data)
 {
     struct pair pair = tcp_pair(AF_INET);

@@ -63,6 +63,14 @@ TEST_BOTH_FAMILIES(only_a_connected_socket_hears_of_a_refusal)
     CHECK_FAILS(receive_now(client), EAGAIN);
 }
 
+TEST(a_connected_socket_hears_only_of_its_peers_refusals)
+{
+    int client = client_of(udp_server(AF_INET), SOCK_DGRAM);
+    set_option(client, IPPROTO_IP, IP_RECVERR, 1);
+    CHECK_OK(send_to(client, "x", closed_port(AF_INET)));
+    CHECK_EQUAL(events_now(client), POLLOUT);
+}
+
 TEST(the_error_queue_quotes_the_datagram)
 {
     struct received got;

@@ -210,6 +210,15 @@ TEST(a_connected_datagram_socket_hears_only_its_peer)
     CHECK_OK(send_to(stranger, "x", name_of(server)));
 }
 
+TEST(disconnecting_from_itself_resets_nobody)
+{
+    int self = with_automatic_name(SOCK_DGRAM);
+    CHECK_OK(connect_to(self, name_of(self)));
+    send_text(self, "dropped");
+    CHECK_OK(connect(self, &(struct sockaddr){AF_UNSPEC, ""}, sizeof(struct sockaddr)));
+    CHECK_EQUAL(events_now(self), POLLOUT);
+}
+
 TEST(a_full_datagram_queue_holds_the_sender_back)
 {
     int server = with_automatic_name(SOCK_DGRAM);

@@ -99,12 +99,26 @@ static void on_forbidden_call(UNUSED int signal, siginfo_t *info, UNUSED void *c
                  info->si_syscall);
 }
 
+static void on_fault(int signal, siginfo_t *info, void *context)
+{
+    extern const char program_start[] __asm__("__ehdr_start");
+    uint64_t at = *registers_program_counter(&((struct signal_context *)context)->registers);
+    report_fatal("the sentry got SIG%s for address %p at interpose-sentry+%#lx; this is a bug, and "
+                 "what the command had written is still in the overlay",
+                 sigabbrev_np(signal), info->si_addr, at - (uint64_t)program_start);
+}
+
 void confine_apply_filter(void)
 {
+    struct sigaction old;
+    /* A sanitizer has a better handler. */
+    if (sigaction(SIGSEGV, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+        sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
+                  NULL);
     struct sigaction action = {.sa_sigaction = on_forbidden_call, .sa_flags = SA_SIGINFO};
     sigaction(SIGSYS, &action, NULL);
-    long result = HOST(seccomp, SECCOMP_SET_MODE_FILTER,
-                       SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
-                       &host_filter_sentry);
+    long result =
+        HOST(seccomp, SECCOMP_SET_MODE_FILTER,
+             SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &host_filter_sentry);
     must(result > 0 ? -ESRCH : result, "apply the sentry's seccomp filter");
 }

@@ -6,12 +6,23 @@
 #include "syscalls/dispatch.h"
 
 #ifdef INTERPOSE_SANITIZE
+#include <sanitizer/common_interface_defs.h>
+
 const char *__asan_default_options(void); /* NOLINT(bugprone-reserved-identifier) */
 
 /* The leak checker needs ptrace, which the filter forbids. Live objects are counted instead. */
 const char *__asan_default_options(void) /* NOLINT(bugprone-reserved-identifier) */
 {
-    return "detect_leaks=0:symbolize=0:detect_stack_use_after_return=0";
+    return "detect_leaks=0:symbolize=0:color=never:detect_stack_use_after_return=0";
+}
+
+/* A report names the module of each frame, and /proc cannot be opened once the filter is on. */
+__attribute__((constructor)) static void list_modules_early(void)
+{
+    char name[PAGE_BYTES];
+    void *offset;
+    __sanitizer_get_module_and_offset_for_pc(__builtin_return_address(0), name, sizeof name,
+                                             &offset);
 }
 #endif
 

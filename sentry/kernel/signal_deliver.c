@@ -71,6 +71,11 @@ bool signal_deliver(struct task *task, long number)
 {
     int64_t result = (int64_t)*registers_result(&task->thread->registers);
     bool interrupted = number >= 0 && result <= -ERESTARTSYS && result >= -ERESTARTNOHAND;
+    /* A call's own mask lets in only a signal that has cut the call short. */
+    if (task->has_saved_mask && !interrupted && result != -EINTR) {
+        task->has_saved_mask = false;
+        signal_set_mask(task, task->saved_mask);
+    }
     for (;;) {
         if (task_is_doomed(task))
             task_exit(task, 0);

@@ -14,7 +14,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Which pairs of neighbouring bytes a text has, hashed. It rules out most patterns at a glance. */
+struct pairs {
+    uint64_t bits[4];
+};
+
 struct mask {
+    struct pairs needed;
     const char *root;
     size_t root_length; /* without a trailing slash */
     const char *pattern;
@@ -31,6 +37,32 @@ static enum mask_style parse_style(const char *name)
     return strcmp(name, "private-key") == 0 ? MASK_PRIVATE_KEY : MASK_ALL;
 }
 
+static void add_pair(struct pairs *pairs, const char *text)
+{
+    uint8_t bit = text[0] * 37 + text[1];
+    pairs->bits[bit / 64] |= 1UL << bit % 64;
+}
+
+static struct pairs pairs_needed_by(const char *pattern)
+{
+    struct pairs pairs = {0};
+    /* What follows a bracket or a quote is not looked at, which only lets more through. */
+    size_t length = strcspn(pattern, "[\\");
+    for (size_t i = 0; i + 1 < length; i++) {
+        if (strcspn(pattern + i, "*?/") >= 2)
+            add_pair(&pairs, pattern + i);
+    }
+    return pairs;
+}
+
+static bool has_all(const struct pairs *present, const struct pairs *needed)
+{
+    uint64_t missing = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(needed->bits); i++)
+        missing |= needed->bits[i] & ~present->bits[i];
+    return !missing;
+}
+
 static int add_mask(const struct launch_record *record, enum mask_style style)
 {
     struct mask *larger = realloc(masks, (mask_count + 1) * sizeof(*masks));
@@ -38,10 +70,11 @@ static int add_mask(const struct launch_record *record, enum mask_style style)
         return -ENOMEM;
     masks = larger;
     const char *root = record->fields[0];
+    const char *pattern = record->fields[1];
     size_t length = strlen(root);
     while (length && root[length - 1] == '/')
         length--;
-    masks[mask_count++] = (struct mask){root, length, record->fields[1], style};
+    masks[mask_count++] = (struct mask){pairs_needed_by(pattern), root, length, pattern, style};
     return 0;
 }
 
@@ -82,8 +115,12 @@ enum mask_style masks_style(const struct dentry *directory, const char *name)
     const char *path = disk_guest_path(directory, name);
     if (!path)
         return MASK_ALL;
+    struct pairs present = {0};
+    for (const char *at = path; *at; at++)
+        add_pair(&present, at);
     for (const struct mask *mask = masks + mask_count; mask-- != masks;) {
-        if (strncmp(path, mask->root, mask->root_length) == 0 && path[mask->root_length] == '/' &&
+        if (has_all(&present, &mask->needed) && strncmp(path, mask->root, mask->root_length) == 0 &&
+            path[mask->root_length] == '/' &&
             mask_pattern_matches(mask->pattern, path + mask->root_length + 1))
             return mask->style;
     }

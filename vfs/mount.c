@@ -21,6 +21,7 @@
 
 static struct list kinds;
 static struct list mounts;
+static struct list covered_mounts; /* out of sight, and kept only to be released */
 static struct dentry *root;
 
 void mount_register_kind(struct mount_kind *kind)
@@ -44,11 +45,22 @@ static void anchor(struct dentry *dentry)
     }
 }
 
+static void cover(struct dentry *dentry)
+{
+    LIST_FOR_EACH_SAFE(struct filesystem, filesystem, &mounts, link) {
+        if (dentry_is_within(filesystem->root, dentry)) {
+            list_remove(&filesystem->link);
+            list_append(&covered_mounts, &filesystem->link);
+        }
+    }
+    dentry_delete(dentry);
+}
+
 struct dentry *mount_point(struct dentry *directory, const char *name)
 {
     struct dentry *covered = dentry_find(directory, name, strlen(name));
     if (covered)
-        dentry_delete(covered);
+        cover(covered);
     struct dentry *point = dentry_create(directory, name, strlen(name));
     if (!point)
         report_fatal("out of memory while building the file tree");
@@ -208,7 +220,8 @@ void vfs_stop(void)
     dentry_drop_all();
     dentry_put(root);
     root = NULL;
-    for (struct list_link *link; (link = list_pop(&mounts));) {
+    for (struct list_link *link;
+         (link = list_pop(&mounts)) || (link = list_pop(&covered_mounts));) {
         struct filesystem *filesystem = CONTAINER_OF(link, struct filesystem, link);
         if (filesystem->release)
             filesystem->release(filesystem);

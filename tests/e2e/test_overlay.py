@@ -187,6 +187,13 @@ class CopyUp(OverlayCase):
         """)
         self.assertEqual(secret.read_text(), "secret")
 
+    def test_a_mount_that_another_covers_is_not_listed(self):
+        shown = self.write(self.root / "shown/inner/file").parents[1]
+        flags = ("--ro", shown / "inner", "--ro", shown, "--rw", shown, "--ro", "/usr")
+        points = self.shell("cut -d ' ' -f 5 /proc/self/mountinfo", flags=flags).split()
+        self.assertIn(str(shown), points)
+        self.assertCountEqual(points, set(points))
+
     def test_more_directories_than_the_host_has_descriptors(self):
         for number in range(700):
             self.write(f"many/{number}/file", str(number))

@@ -271,3 +271,5 @@ class Devcontainer(AuditCase):
         self.assertIn("open-network", self.ids("warning", self.good(runArgs=[])))
         self.assertLessEqual({"own-network", "compose"}, set(
             self.ids("unknown", self.good(runArgs=[], dockerComposeFile="compose.yml"))))
+        self.assertIn("own-firewall", self.ids(
+            "unknown", self.good(runArgs=[], postStartCommand="sudo init-firewall.sh")))

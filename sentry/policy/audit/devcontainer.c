@@ -198,6 +198,7 @@ static void examine_network(const struct container *container, struct spot top)
     struct examination *file = container->file;
     const char *name = container->network_name;
     const char *remedy = "use --network=none, or an internal network whose one way out is a proxy";
+    struct spot start = spot_at(top, "postStartCommand");
     if (text_equal(name, "none"))
         note(file, CHECK(ENFORCES, OK, "no-network", NULL), container->network,
              "the container has no network");
@@ -207,6 +208,9 @@ static void examine_network(const struct container *container, struct spot top)
     else if (!word_is_among(name, "bridge default") || spot_at(top, "dockerComposeFile").value)
         note(file, CHECK(ENFORCES, UNKNOWN, "own-network", "check that it is an internal one"),
              container->network, "egress is open unless the network, defined elsewhere, closes it");
+    else if (word_is_among(spot_text(start), "*firewall* *iptables* *nft*"))
+        note(file, CHECK(ENFORCES, UNKNOWN, "own-firewall", "read it, and check who can sudo"),
+             start, "egress is open until this has run, and then it depends on the script");
     else
         note(file, CHECK(ENFORCES, WARNING, "open-network", remedy), container->network,
              "egress is open: nothing in this file keeps what is inside from being sent anywhere");

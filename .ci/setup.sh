@@ -10,7 +10,7 @@ build_packages='gcc libc6-dev cmake ninja-build pkg-config libcapstone-dev libgi
 node_packages='/node|nodejs /npm|npm'
 test_packages="$node_packages ca-certificates check curl dpkg-dev file git groff-base iproute2 make
     musl-tools openssl
-    procps python3 python3-jsonschema strace tinyproxy-bin zsh"
+    less lsof procps python3 python3-jsonschema strace tinyproxy-bin tmux vim zsh"
 
 say() {
     printf 'interpose: %s\n' "$*" >&2

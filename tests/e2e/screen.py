@@ -54,6 +54,6 @@ class ScreenCase(Case):
         self.enter("echo status $?")
         self.assertEqual(int(self.see(rf"^status (\d+)\n{OUTSIDE}\Z")[1]), status)
 
-    def start_shell(self):
+    def start_bash(self):
         self.enter("box bash --rcfile inside.rc")
         self.prompt(INSIDE)

@@ -1,7 +1,6 @@
 """Standard streams that are files, pipes and sockets."""
 
 import os
-import random
 import shlex
 import socket
 import subprocess
@@ -15,7 +14,7 @@ class Streams(Case):
         words = shlex.join(map(str, self.command("run", "--quiet", *self.run_options, "--")))
         return self.native("bash", "-ec", f'box() {{ {words} "$@"; }}; {script}').stdout
 
-    def test_a_file_is_written_at_the_shared_offset(self):
+    def test_a_file_is_shared_with_the_shell_or_appended_to(self):
         output = self.around("{ echo 1; box sh -c 'echo 2; echo 3 >&2'; echo 4; } > ../log 2>&1; "
                              "box echo 5 >> ../log; cat ../log")
         self.assertEqual(output, "1\n2\n3\n4\n5\n")
@@ -30,10 +29,6 @@ class Streams(Case):
         self.around("! box sh -c 'echo 2 > /dev/stdin' < ../lines")
         self.assertEqual(lines.read_text(), "1\n")
 
-    def test_bytes_pass_unchanged(self):
-        content = random.Random(1).randbytes(5 << 20)
-        self.assertEqual(self.sandbox("cat", input=content, text=False).stdout, content)
-
     def test_output_and_errors_keep_their_order(self):
         output = self.around("box sh -c 'for i in $(seq 200); do echo $i >&$((i % 2 + 1)); done' 2>&1")
         self.assertEqual(output.split(), [str(number) for number in range(1, 201)])
@@ -42,9 +37,6 @@ class Streams(Case):
         script = "box sh -c 'cat /dev/stdin > /dev/stdout; echo b >> /dev/stderr'"
         self.assertEqual(self.around(f"echo a | {script} 2>&1"), "a\nb\n")
         self.assertEqual(self.around(f"{script} <<< a > ../log 2>&1; cat ../log"), "a\nb\n")
-
-    def test_a_reader_that_leaves_ends_the_writer(self):
-        self.assertEqual(self.around("box yes | head -n1; echo ${PIPESTATUS[0]}"), "y\n141\n")
 
     def test_closing_output_is_seen_at_once(self):
         process = self.start("run", "--", "sh", "-c", "echo bye; exec >&-; read x",

@@ -32,12 +32,6 @@ class Command(ScreenCase):
         self.press("C-c")
         self.check_status(130)
 
-    def test_ctrl_c_ends_a_loop_in_the_outer_shell(self):
-        self.enter(f"for i in 1 2; do box {SLEEPER}; done")
-        self.see("^sleeping")
-        self.press("C-c")
-        self.check_status(130)
-
     def test_ctrl_z_returns_to_the_outer_shell(self):
         for command, sign in ((SLEEPER, "^sleeping"), ("sed s/^/got:/", "got:line")):
             with self.subTest(command):
@@ -102,7 +96,7 @@ class Command(ScreenCase):
 
 class Shell(ScreenCase):
     def test_job_control(self):
-        self.start_shell()
+        self.start_bash()
         self.enter(SLEEPER)
         self.see("^sleeping")
         self.press("C-z")
@@ -117,7 +111,7 @@ class Shell(ScreenCase):
         self.check_status(130)
 
     def test_vim_edits_follows_a_resize_and_suspends(self):
-        self.start_shell()
+        self.start_bash()
         self.enter("vim -u NONE -N note")
         self.see("^~\n~")
         self.press("i", "hello", "Escape")

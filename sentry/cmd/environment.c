@@ -51,6 +51,8 @@ struct strings environment_build(const struct settings *settings, const struct v
     environment_set(&environment, text_format("LOGNAME=%s", view->user));
     environment_set(&environment, text_format("SHELL=%s", choose_shell(view)));
     environment_set(&environment, text_format("PWD=%s", view->workspace->start));
+    /* npm cannot be upgraded in here, and its check would be a denial in every summary. */
+    environment_set(&environment, "npm_config_update_notifier=false");
     struct strings names = strings_split(passed, ' ');
     for (size_t i = 0; i < names.count; i++)
         pass(&environment, names.items[i]);

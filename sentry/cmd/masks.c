@@ -125,8 +125,11 @@ bool masks_may_be_secret(const char *path)
 {
     const char *name = path_name(path);
     const char *ending = strrchr(name, '.');
-    return path[0] == '.' || strstr(path, "/.") || !ending || text_after(name, "id_") ||
-           ending[1] == 'k' || (ending[1] == 'p' && ending[2] && strchr("e1fp", ending[2])) ||
+    if (path[0] == '.' || strstr(path, "/.") || text_after(name, "id_"))
+        return true;
+    if (!ending)
+        return strchr(name, '_') || text_equal(name, "npmrc");
+    return ending[1] == 'k' || (ending[1] == 'p' && ending[2] && strchr("e1fp", ending[2])) ||
            strchr(ending, '_') || text_equal(ending, ".worktree") ||
            (text_equal(ending, ".json") &&
             (strstr(name, "credentials") || strstr(name, "account")));

@@ -109,23 +109,24 @@ static void add_users(struct view *view)
 {
     struct strings lines = read_accounts("/etc/passwd");
     struct strings kept = {0};
+    uid_t own = geteuid();
     for (size_t i = 0; i < lines.count; i++) {
         struct account account;
         if (!parse_account(lines.items[i], &account))
             continue;
-        if (account.id == geteuid())
+        if (account.id == own)
             view->user = view->user ? view->user : account.name;
         else if (is_system_account(&account))
             strings_add(&kept, text_format("%s:x:%lu%s\n", account.name, account.id, account.rest));
     }
     if (!view->user) {
         /* Only now, as this may load modules and ask a directory server. */
-        const struct passwd *user = getpwuid(geteuid());
+        const struct passwd *user = getpwuid(own);
         view->user = text_format("%s", user ? user->pw_name : "user");
     }
     const char *shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "/bin/sh";
-    const char *text = text_format("%s:x:%u:%u::%s:%s\n%s", view->user, geteuid(), getegid(),
-                                   view->home, shell, strings_join(&kept, ""));
+    const char *text = text_format("%s:x:%u:%u::%s:%s\n%s", view->user, own, getegid(), view->home,
+                                   shell, strings_join(&kept, ""));
     view_add(view, "/etc/passwd", MOUNT_FILE, text, WRITTEN);
 }
 
@@ -133,17 +134,18 @@ static void add_groups(struct view *view)
 {
     struct strings lines = read_accounts("/etc/group");
     struct strings kept = {0};
+    gid_t own = getegid();
     bool own_is_named = false;
     for (size_t i = 0; i < lines.count; i++) {
         struct account account;
         if (!parse_account(lines.items[i], &account))
             continue;
-        own_is_named |= account.id == getegid();
-        if (is_system_account(&account) || account.id == getegid() || group_member(account.id))
+        own_is_named |= account.id == own;
+        if (is_system_account(&account) || account.id == own || group_member(account.id))
             strings_add(&kept, text_format("%s:x:%lu:\n", account.name, account.id));
     }
     if (!own_is_named)
-        strings_add(&kept, text_format("%s:x:%u:\n", view->user, getegid()));
+        strings_add(&kept, text_format("%s:x:%u:\n", view->user, own));
     view_add(view, "/etc/group", MOUNT_FILE, strings_join(&kept, ""), WRITTEN);
 }
 

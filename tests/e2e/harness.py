@@ -106,7 +106,7 @@ class Case(unittest.TestCase):
     """Subclass a test class with another `ordinary_user` or `namespaces` to run it that way too."""
 
     ordinary_user = False  # when the tests run as root, use the user nobody
-    namespaces = True  # if False, the kernel refuses interpose every new namespace
+    namespaces = True  # if False, the kernel refuses what Docker's default profile does
     run_options = ()  # added to every `interpose run` of sandbox() and shell()
     maxDiff = None
 
@@ -174,7 +174,7 @@ class Case(unittest.TestCase):
 
     def command(self, *arguments):
         """The words that start interpose with these arguments."""
-        wrapper = [] if self.namespaces else self.forbid("namespaces")
+        wrapper = [] if self.namespaces else self.forbid("namespaces", "privileged")
         return [*wrapper, program(self.switch_user), *arguments]
 
     def interpose(self, *arguments, **options):

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import unittest
 
 from harness import TIMEOUT, Case, host_processes, in_every_way, snapshot, wait_until
 
@@ -115,6 +116,12 @@ class MissingFeatures(Case):
         self.without(["mounts"])
         if self.native("unshare", "-Urm", "true", status=None).returncode == 0:
             self.without(["landlock"])
+
+    @unittest.skipUnless(os.geteuid() == 0, "needs root")
+    def test_root_with_no_capabilities_as_in_a_container(self):
+        self.switch_user, self.namespaces = False, False
+        command = self.command("run", "--", "sh", "-c", "echo ran > file; cat file")
+        self.assertEqual(self.native("setpriv", "--bounding-set=-all", *command).stdout, "ran\n")
 
     def test_with_none_it_must_be_told(self):
         self.assertRegex(self.without(["landlock", "namespaces"], status=125),

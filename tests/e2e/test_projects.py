@@ -46,8 +46,8 @@ class Projects(Case):
             "PATH": f"{Path(shutil.which('node')).parent}:{SYSTEM_PATH}", "NO_COLOR": "1",
             "npm_config_update_notifier": "false"}}
         before = listing(self.tree)
-        output = self.sandbox(*command, **options, flags=[
-            "--workspace", self.tree, "--env", "npm_config_update_notifier"]).stdout
+        output = self.sandbox(*command, **options, flags=["--workspace", self.tree]).stdout
+        self.assertNotRegex(output, "interpose: (not supported|limit)")
         self.assertEqual(listing(self.tree), before)
         if project not in NATIVE_OUTPUT:
             NATIVE_OUTPUT[project] = self.native(*command, **options).stdout

@@ -109,6 +109,10 @@ def descendants(pid):
     return found
 
 
+def is_live_sentry(pid):
+    return Path(f"/proc/{pid}/cmdline").read_bytes() == b"interpose-sentry\0"
+
+
 class KilledSentry(ReviewCase):
     def test_finished_writes_survive_and_the_workspace_is_untouched(self):
         block = bytes(range(256)) * 1024
@@ -126,7 +130,7 @@ class KilledSentry(ReviewCase):
             process = self.start("run", "--", "python3", "-c", writer, stdin=subprocess.PIPE)
             done = [process.stdout.readline() for _ in range(finished)]
             sentry = next(pid for pid in descendants(process.pid)
-                          if Path(f"/proc/{pid}/exe").resolve().name == "interpose-sentry")
+                          if is_live_sentry(pid))
             self.native("kill", "-KILL", str(sentry))
             done += process.stdout.readlines()
             wait_until(lambda: process.poll() is not None, "interpose ends")

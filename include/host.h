@@ -22,6 +22,8 @@ ssize_t host_read(int descriptor, void *buffer, size_t length, int64_t offset, i
 ssize_t host_write(int descriptor, const void *buffer, size_t length, int64_t offset, int flags);
 int64_t host_seek(int descriptor, int64_t offset, int whence);
 void host_close(int descriptor);
+/* How many descriptors the sentry may have open. */
+size_t host_descriptor_limit(void);
 
 /* name is one component. Adds O_NOFOLLOW, O_CLOEXEC and O_NOCTTY. O_TRUNC is refused. */
 int host_open(int directory, const char *name, int flags, mode_t mode);

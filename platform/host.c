@@ -8,12 +8,14 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <time.h>
 
-#define EXPECTED_DESCRIPTORS 1024
+#define EXPECTED_DESCRIPTORS 2048
 
 static int polling_epoll = -1;
+static size_t descriptor_limit = EXPECTED_DESCRIPTORS;
 static int file_events = -EBADF;
 
 void host_start(void)
@@ -22,8 +24,17 @@ void host_start(void)
     polling_epoll = HOST(epoll_create1, EPOLL_CLOEXEC);
     if (polling_epoll < 0)
         report_fatal("the host has no descriptors to spare; close some programs and try again");
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        descriptor_limit = files.rlim_cur;
     /* Once there are threads, each growth of the descriptor table waits out an RCU grace period. */
-    host_close(host_control(polling_epoll, F_DUPFD_CLOEXEC, EXPECTED_DESCRIPTORS - 1));
+    host_close(host_control(polling_epoll, F_DUPFD_CLOEXEC,
+                            MIN(descriptor_limit, EXPECTED_DESCRIPTORS) - 1));
+}
+
+size_t host_descriptor_limit(void)
+{
+    return descriptor_limit;
 }
 
 ssize_t host_read(int descriptor, void *buffer, size_t length, int64_t offset, int flags)

@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-#define IDLE_HANDLES_MAX 384
+#define IDLE_HANDLES_MAX 1536
 
 static struct list idle;
 static size_t idle_count;
@@ -23,6 +23,12 @@ static void enter_idle(struct handle *handle)
         return;
     list_append(&idle, &handle->idle);
     idle_count++;
+}
+
+/* Most descriptors are left for what cannot be opened again: slots, tmpfs files, connections. */
+static size_t idle_limit(void)
+{
+    return MIN(host_descriptor_limit() / 4, IDLE_HANDLES_MAX);
 }
 
 static void trim(size_t count)
@@ -51,7 +57,7 @@ void handle_set(struct handle *handle, int descriptor)
     handle->open = true;
     handle->descriptor = descriptor;
     enter_idle(handle);
-    trim(IDLE_HANDLES_MAX);
+    trim(idle_limit());
 }
 
 int handle_use(struct handle *handle)
@@ -73,7 +79,7 @@ void handle_release(struct handle *handle)
 {
     handle->holds--;
     enter_idle(handle);
-    trim(IDLE_HANDLES_MAX);
+    trim(idle_limit());
 }
 
 void handle_close(struct handle *handle)

@@ -69,6 +69,8 @@ void machine_learn(void)
     measure_vdso();
     for (int resource = 0; resource < RLIM_NLIMITS; resource++)
         getrlimit(resource, &machine.limits[resource]);
+    /* The host may send core files elsewhere; ours would land in the workspace unasked. */
+    machine.limits[RLIMIT_CORE].rlim_cur = 0;
     struct rlimit *files = &machine.limits[RLIMIT_NOFILE];
     files->rlim_cur = MIN(files->rlim_cur, DESCRIPTORS_MAX);
     files->rlim_max = MIN(files->rlim_max, DESCRIPTORS_MAX);

@@ -1,11 +1,14 @@
 /* Taking signals on the way back to the guest. Every restart of a call is settled here. */
+#include "core_dump.h"
 #include "life.h"
 
 #include <errno.h>
 
 void signal_take_fatally(struct task *task, const siginfo_t *info)
 {
-    process_begin_exit(task->process, info->si_signo);
+    if (task->process->dumper)
+        return; /* another task's signal is ending the process */
+    process_begin_exit(task->process, info->si_signo | (core_dump(task, info) ? WCOREFLAG : 0));
 }
 
 static void take_default_action(struct task *task, const siginfo_t *info)
@@ -79,7 +82,9 @@ bool signal_deliver(struct task *task, long number)
     for (;;) {
         if (task_is_doomed(task))
             task_exit(task, 0);
-        if (task->process->stop_signal) {
+        if (task->process->dumper) {
+            core_dump_join(task);
+        } else if (task->process->stop_signal) {
             task_join_stop(task);
         } else if (signal_is_pending(task)) {
             interrupted = take_one(task, number, interrupted);

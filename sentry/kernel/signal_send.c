@@ -27,7 +27,7 @@ bool signal_is_pending(const struct task *task)
     const struct process *process = task->process;
     uint64_t pending = task->pending.set | (task->signalled ? process->pending.set : 0);
     return (pending && (pending & ~signal_mask(task))) || process->stop_signal ||
-           task_is_doomed(task);
+           (process->dumper && process->dumper != task) || task_is_doomed(task);
 }
 
 siginfo_t signal_from_kernel(int signal)

@@ -42,6 +42,7 @@ struct task {
     int64_t start_time; /* CLOCK_BOOTTIME */
     bool exited;
     bool stopped;
+    bool stands_for_dump;
 
     struct fiber *fiber;
     struct thread *thread; /* NULL while a vfork child has it */
@@ -128,6 +129,8 @@ struct process {
     bool exiting;
     bool zombie;
     struct task *survivor; /* the task whose exec is ending the others */
+    struct task *dumper;   /* the task that is writing a core file */
+    struct wait_queue dump_queue;
     int exit_status;
     int exit_signal;
     struct wait_queue child_queue; /* its own wait calls */

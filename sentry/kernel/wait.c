@@ -18,7 +18,7 @@ static struct usage total_usage(const struct process *process)
 
 static siginfo_t describe(const struct process *process, int signal, int status)
 {
-    siginfo_t info = {.si_signo = signal, .si_code = CLD_KILLED};
+    siginfo_t info = {.si_signo = signal, .si_code = WCOREDUMP(status) ? CLD_DUMPED : CLD_KILLED};
     info.si_pid = process->pid;
     info.si_uid = process->leader->credentials->uid;
     info.si_status = WTERMSIG(status);

@@ -11,7 +11,6 @@
 #include <string.h>
 
 #define OOM_ADJUSTMENT_MAX 1000
-#define DEFAULT_TIMER_SLACK 50000
 
 static int next_thread(const struct proc_node *directory, int from)
 {
@@ -149,7 +148,7 @@ static int store_timer_slack(struct task *task, const char *text)
         return -EINVAL;
     if (!may_schedule(task))
         return -EPERM;
-    task->timer_slack = value ? value : DEFAULT_TIMER_SLACK;
+    task->timer_slack = value ? (uint64_t)value : task->default_timer_slack;
     return 0;
 }
 

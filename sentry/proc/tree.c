@@ -5,6 +5,8 @@
  */
 #include "tree.h"
 
+#include "proc.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -27,6 +29,18 @@ struct task *proc_task(const struct proc_node *node)
 {
     struct task *task = task_find(node->tid);
     return task && task->start_time == node->start_time ? task : NULL;
+}
+
+int proc_find_process(const struct file *file, struct process **process)
+{
+    if (!file->node || file->node->operations != &directory_operations)
+        return -EBADF;
+    const struct proc_node *node = proc_node_of(file->node);
+    if (!node->entry || !(node->entry->flags & PROC_TASK) || node->per_thread)
+        return -EBADF;
+    const struct task *task = proc_task(node);
+    *process = task ? task->process : NULL;
+    return task ? 0 : -ESRCH;
 }
 
 static bool is_shut_out(const struct proc_node *node, const struct task *task)

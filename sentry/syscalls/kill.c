@@ -1,5 +1,6 @@
 /* The calls that send signals. */
 #include "sentry/kernel/life.h"
+#include "sentry/proc/proc.h"
 #include "syscall.h"
 
 #define INFO_BYTES 48 /* the part of a siginfo that Linux keeps */
@@ -102,11 +103,14 @@ long sys_pidfd_send_signal(const struct syscall *call)
     if ((unsigned)call->arguments[3])
         return -EINVAL;
     SCOPED_FILE *file = descriptor_get((int)call->arguments[0]);
-    const struct process *process = file ? pidfd_process(file) : NULL;
-    if (!process)
+    if (!file)
         return -EBADF;
+    struct process *process = pidfd_process(file);
+    int error = process ? 0 : proc_find_process(file, &process);
+    if (error)
+        return error;
     siginfo_t info = signal_from_caller(signal, SI_USER);
-    int error = call->arguments[2] ? read_info(call->arguments[2], process->pid, &info) : 0;
+    error = call->arguments[2] ? read_info(call->arguments[2], process->pid, &info) : 0;
     if (error != -EFAULT && info.si_signo != signal)
         return -EINVAL;
     return error ? error : send_checked(process->leader, &info, true);

@@ -13,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
@@ -213,6 +214,19 @@ TEST(another_process_from_start_to_end)
     test_wait(child);
     CHECK_FAILS(read(held, content, 1), ESRCH);
     CHECK_FAILS(access(format("/proc/%d", child), F_OK), ENOENT);
+}
+
+TEST(a_process_is_signalled_through_its_directory)
+{
+    pid_t child = CHECK_OK(fork());
+    if (child == 0)
+        _exit(pause());
+    int directory = CHECK_OK(open(format("/proc/%d", child), O_DIRECTORY));
+    int other = CHECK_OK(open(format("/proc/%d/fd", child), O_DIRECTORY));
+    CHECK_FAILS(syscall(SYS_pidfd_send_signal, other, SIGTERM, NULL, 0), EBADF);
+    CHECK_OK(syscall(SYS_pidfd_send_signal, directory, SIGTERM, NULL, 0));
+    CHECK_EQUAL(test_wait(child), SIGTERM);
+    CHECK_FAILS(syscall(SYS_pidfd_send_signal, directory, 0, NULL, 0), ESRCH);
 }
 
 static void *report_tid(void *descriptor)

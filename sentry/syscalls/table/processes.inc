@@ -51,7 +51,7 @@ SYSCALL(tkill, SUPPORT_FULL, "", ARG_INT, ARG_SIGNAL)
 SYSCALL(tgkill, SUPPORT_FULL, "", ARG_INT, ARG_INT, ARG_SIGNAL)
 SYSCALL(rt_sigqueueinfo, SUPPORT_FULL, "", ARG_INT, ARG_SIGNAL, ARG_IN(48))
 SYSCALL(rt_tgsigqueueinfo, SUPPORT_FULL, "", ARG_INT, ARG_INT, ARG_SIGNAL, ARG_IN(48))
-SYSCALL(pidfd_send_signal, SUPPORT_PARTIAL, "a /proc directory is no pidfd", ARG_FD, ARG_SIGNAL,
+SYSCALL(pidfd_send_signal, SUPPORT_FULL, "", ARG_FD, ARG_SIGNAL,
         ARG_IN(48), ARG_HEX)
 
 /* Memory. */

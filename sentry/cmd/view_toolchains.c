@@ -50,6 +50,7 @@ static void show_rustup(struct view *view, const char *reason)
         return;
     view_show(view, path_join(root, "toolchains"), reason);
     view_show(view, path_join(root, "settings.toml"), reason);
+    view_show(view, path_join(root, "update-hashes"), reason); /* or rustup has to create it */
 }
 
 /* ~/.local/share holds keyrings and every application's data, so it is never shown whole. */

@@ -133,6 +133,14 @@ class Case(unittest.TestCase):
             path.chmod(mode)
         return path
 
+    def use(self, *names):
+        """Puts these programs of the caller's PATH on the sandbox's."""
+        for name in names:
+            if not (path := shutil.which(name)):
+                self.skipTest(f"{name} is not installed")
+            if str(Path(path).parent) not in SYSTEM_PATH.split(":"):
+                self.environment["PATH"] = f"{Path(path).parent}:{self.environment['PATH']}"
+
     def hand_over(self):
         """Gives the ordinary user what the test has made since the last call."""
         if self.switch_user:

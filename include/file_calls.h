@@ -58,6 +58,8 @@ MUST_CHECK int file_sync(struct file *file);
 /* Flushes what the guest wrote to one file system; to all, if it is NULL. */
 MUST_CHECK int vfs_sync(struct filesystem *filesystem);
 
+#define LEASE_BREAK_SECONDS 45 /* for which an open waits for a lease to be given up */
+
 /* The commands of fcntl. descriptor is the one through which the caller named the file. */
 MUST_CHECK int file_set_flags(struct file *file, int descriptor, int flags);
 MUST_CHECK int file_set_typed_owner(struct file *file, struct f_owner_ex target);

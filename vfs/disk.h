@@ -166,6 +166,8 @@ MUST_CHECK int disk_make_upper(struct dentry *dentry, const struct attributes *a
 /* Puts dentry and its parents in the upper layer. Parks. The guest sees no change. */
 MUST_CHECK int disk_copy_up(struct dentry *dentry, bool with_contents);
 MUST_CHECK int disk_make_writable(struct dentry *dentry, bool with_contents);
+/* Links an O_TMPFILE file on a mount that is written through, by way of a copy. Parks. */
+MUST_CHECK int disk_name_nameless(struct dentry *from, struct dentry *to);
 /* Whether a copy has parked, so that what it holds must not be dropped from the cache. */
 extern bool disk_copying;
 

@@ -36,8 +36,7 @@ static void exempt_from_masks(struct dentry *dentry, const struct dentry *name)
 static int disk_create(struct dentry *dentry, const struct attributes *attributes, const char *text)
 {
     if (dentry->deleted)
-        return disk_of(dentry->parent->node)->overlay ? disk_make_upper(dentry, attributes, text)
-                                                      : -EOPNOTSUPP;
+        return disk_make_upper(dentry, attributes, text);
     int error = disk_copy_up(dentry->parent, true);
     if (!error)
         error = disk_make_upper(dentry, attributes, text);
@@ -72,21 +71,29 @@ static int locate_both(struct dentry *from, struct dentry *to, struct place plac
     return error;
 }
 
+static int link_on_host(struct dentry *from, struct dentry *to)
+{
+    if (from->node->linkable && !disk_of(from->node)->overlay)
+        return disk_name_nameless(from, to);
+    struct place places[2];
+    int error = locate_both(from, to, places);
+    if (!error)
+        error = host_link(places[0].directory, places[0].name, places[1].directory, places[1].name);
+    from->node->attributes.links += !error;
+    return error;
+}
+
 static int disk_link(struct dentry *from, struct dentry *to)
 {
     if (dentry_is_mount(from))
         return -EXDEV;
-    struct place places[2];
     int error = disk_copy_up(from, true);
     if (!error)
         error = disk_copy_up(to->parent, true);
     if (!error)
-        error = locate_both(from, to, places);
-    if (!error)
-        error = host_link(places[0].directory, places[0].name, places[1].directory, places[1].name);
+        error = link_on_host(from, to);
     if (error)
         return checked(error);
-    from->node->attributes.links++;
     mark_stale(from);
     mark_stale(to->parent);
     exempt_from_masks(to, to);

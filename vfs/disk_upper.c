@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define ONLY_RECORDED_MODES (S_ISUID | S_ISGID)
@@ -20,6 +21,7 @@ struct draft {
     struct disk *disk;
     struct place place;
     uint64_t scratch;
+    bool nameless;    /* made with O_TMPFILE */
     mode_t host_mode; /* 0 until it exists */
     int descriptor;
     int64_t charged;
@@ -31,7 +33,7 @@ static void discard_draft(struct draft *draft)
 {
     if (draft->descriptor >= 0)
         host_close(draft->descriptor);
-    if (draft->host_mode)
+    if (draft->host_mode && !draft->nameless)
         host_unlink(draft->place.directory, draft->place.name,
                     S_ISDIR(draft->host_mode) ? AT_REMOVEDIR : 0);
     disk_charge(draft->disk, -draft->charged);
@@ -54,13 +56,14 @@ static int make_entry(struct draft *draft, mode_t mode, const char *text, int64_
     draft->charged = DISK_ENTRY_BYTES + size;
     const struct place *place = &draft->place;
     mode_t host_mode = disk_host_mode(mode);
+    int flags = O_RDWR | (draft->nameless ? O_TMPFILE : O_CREAT | O_EXCL);
     if (S_ISDIR(mode))
         result = host_make_directory(place->directory, place->name, host_mode & ALLPERMS);
     else if (S_ISLNK(mode))
         result = host_symlink(text, place->directory, place->name);
     else
-        result = draft->descriptor = handle_open_host(
-            place->directory, place->name, O_RDWR | O_CREAT | O_EXCL, host_mode & ALLPERMS);
+        result = draft->descriptor =
+            handle_open_host(place->directory, place->name, flags, host_mode & ALLPERMS);
     if (result == -EEXIST)
         vfs_epoch++;
     if (result >= 0)
@@ -72,6 +75,13 @@ static void use_scratch(struct draft *draft)
 {
     draft->scratch = ++draft->disk->last_scratch;
     disk_scratch_place(draft->disk, draft->scratch, &draft->place);
+}
+
+static int use_no_name(struct draft *draft, struct dentry *directory)
+{
+    draft->nameless = true;
+    draft->place = (struct place){.directory = disk_directory(directory, UPPER), .name = "."};
+    return MIN(draft->place.directory, 0);
 }
 
 /* Records whatever the host's entry does not say as the guest should see it. */
@@ -134,6 +144,8 @@ static int build_new(struct draft *draft, struct dentry *dentry, struct disk_nod
     int error = 0;
     if (disk->overlay && (dentry->deleted || !plain))
         use_scratch(draft);
+    else if (dentry->deleted)
+        error = use_no_name(draft, dentry->parent);
     else
         error = disk_locate(dentry, UPPER, &draft->place);
     if (!error)
@@ -177,6 +189,17 @@ static int examine_original(struct dentry *dentry, int source, struct statx *low
     return 0;
 }
 
+/* With no source there are only the times. */
+static int copy_contents_and_times(const struct draft *draft, int source,
+                                   const struct attributes *attributes)
+{
+    disk_copying = true;
+    int error = source < 0 ? 0 : disk_copy_contents(source, draft->descriptor, attributes->size);
+    disk_copying = false;
+    const struct timespec times[2] = {attributes->accessed, attributes->modified};
+    return error ? error : host_set_times(draft->descriptor, times);
+}
+
 static int fill_copy(struct draft *draft, struct dentry *dentry, int source)
 {
     struct disk_node *node = disk_node_of(dentry);
@@ -196,15 +219,8 @@ static int fill_copy(struct draft *draft, struct dentry *dentry, int source)
     if (S_ISDIR(attributes.mode))
         draft->descriptor =
             handle_open_host(draft->place.directory, draft->place.name, O_RDONLY | O_DIRECTORY, 0);
-    if (draft->descriptor < 0)
-        return draft->descriptor;
-    if (source >= 0) {
-        disk_copying = true;
-        error = disk_copy_contents(source, draft->descriptor, attributes.size);
-        disk_copying = false;
-    }
-    const struct timespec times[2] = {attributes.accessed, attributes.modified};
-    return error ? error : host_set_times(draft->descriptor, times);
+    return draft->descriptor < 0 ? draft->descriptor
+                                 : copy_contents_and_times(draft, source, &attributes);
 }
 
 /* To the guest nothing has been added to the directory, so its times are put back. */
@@ -263,6 +279,51 @@ static int make_real(struct dentry *directory)
     int error = build_new(&draft, directory, disk_node_of(directory), NULL);
     if (!error)
         keep_draft(&draft, directory);
+    return error;
+}
+
+static int copy_to_name(struct draft *draft, struct disk_node *node, const char *name)
+{
+    struct attributes attributes = node->node.attributes;
+    struct place *place = &draft->place;
+    uint32_t random;
+    host_random(&random, sizeof(random));
+    snprintf(place->scratch_name, sizeof(place->scratch_name), ".interpose-%08x", random);
+    place->name = place->scratch_name;
+    int error = make_entry(draft, attributes.mode, NULL, 0);
+    if (!error)
+        error = copy_contents_and_times(draft, node->writer.descriptor, &attributes);
+    draft->recorded = OVERLAY_NUMBER;
+    if (!error)
+        error = record_draft(draft, node, &attributes);
+    return error ? error
+                 : host_rename(place->directory, place->name, place->directory, name,
+                               RENAME_NOREPLACE);
+}
+
+/* The host links a file that has no name only through /proc, or with a flag that we forgo. */
+int disk_name_nameless(struct dentry *from, struct dentry *to)
+{
+    struct disk_node *node = disk_node_of(from);
+    struct handle *directory = &disk_node_of(to->parent)->readers[UPPER];
+    CLEANUP(discard_draft) struct draft draft = {.disk = disk_of(from->node), .descriptor = -1};
+    handle_hold(&node->writer);
+    int error = node->writer.open ? disk_refresh(from) : -ENOENT;
+    if (!error)
+        error = disk_locate(to, UPPER, &draft.place);
+    handle_hold(directory);
+    if (!error)
+        error = copy_to_name(&draft, node, to->name);
+    if (!error) {
+        /* A read that runs without the kernel lock may still be using the old descriptor. */
+        node->writer.open = false;
+        handle_set(&node->readers[LOWER], node->writer.descriptor);
+        disk_node_unshare(node);
+        keep_draft(&draft, from);
+        node->epoch = 0;
+    }
+    handle_release(directory);
+    handle_release(&node->writer);
     return error;
 }
 

@@ -7,8 +7,6 @@
 #include <poll.h>
 #include <stdlib.h>
 
-#define BREAK_NANOSECONDS (45 * NANOSECONDS_PER_SECOND) /* Linux's fs.lease-break-time */
-
 struct lease {
     struct list_link link;
     struct file_watcher watcher;
@@ -58,7 +56,7 @@ static int64_t demand(struct node *node, int type)
             continue;
         if (lease->demanded != type && lease->demanded != F_UNLCK) {
             lease->demanded = type;
-            lease->deadline = deadline_after(BREAK_NANOSECONDS);
+            lease->deadline = deadline_after(LEASE_BREAK_SECONDS * NANOSECONDS_PER_SECOND);
             owner_signal(lease->file, lease->descriptor, POLLMSG);
         }
         if (clock_monotonic() >= lease->deadline)

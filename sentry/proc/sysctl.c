@@ -67,11 +67,14 @@ static int show_boot_id(UNUSED const struct proc_node *node, struct text *text)
 }
 
 const struct proc_entry proc_sysctl_entries[] = {
+    {"fs/dir-notify-enable", NUMBER(1)},
     {"fs/epoll/max_user_watches", NUMBER(EPOLL_WATCHES_MAX)},
     {"fs/file-max", NUMBER(DESCRIPTORS_MAX)},
     {"fs/inotify/max_queued_events", NUMBER(INOTIFY_EVENTS_MAX)},
     {"fs/inotify/max_user_instances", NUMBER(INOTIFY_INSTANCES_MAX)},
     {"fs/inotify/max_user_watches", NUMBER(INOTIFY_WATCHES_MAX)},
+    {"fs/lease-break-time", NUMBER(LEASE_BREAK_SECONDS)},
+    {"fs/leases-enable", NUMBER(1)},
     {"fs/nr_open", NUMBER(DESCRIPTORS_MAX)},
     {"fs/pipe-max-size", NUMBER(PIPE_PAGES_MAX *PAGE_BYTES)},
     {"fs/pipe-user-pages-hard", NUMBER(PIPE_TOTAL_PAGES_HARD)},

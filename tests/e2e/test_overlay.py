@@ -1,10 +1,11 @@
 """How files of the host behave in the overlay: copy-up, persistence, and edits made outside."""
 
 import os
+import shutil
 import subprocess
 import textwrap
 
-from harness import Case, snapshot
+from harness import BUILD, Case, snapshot
 
 PRELUDE = """
 import ctypes, errno, mmap, os, stat, struct, sys
@@ -253,6 +254,15 @@ class HostEdits(OverlayCase):
             assert events_until((CREATE, "host")) == [
                 (CREATE, "guest"), (MOVED_FROM, "guest"), (MOVED_TO, "moved"), (CREATE, "host")]
         """), "test -e folder/moved; : > folder/host", flags=("--rw", "folder"))
+
+
+class WritingThrough(Case):
+    def test_the_guest_programs_pass_on_an_rw_path(self):
+        (self.workspace / "through").mkdir()
+        for name in ("file_open_test", "file_names_test", "file_attributes_test", "inotify_test"):
+            with self.subTest(name):
+                program = shutil.copy(BUILD / "tests/guest" / name, self.workspace)
+                self.sandbox("env", "-C", "through", program, flags=("--rw", "through"))
 
 
 class CopyUpAsOrdinaryUser(CopyUp):

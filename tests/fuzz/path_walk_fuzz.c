@@ -66,9 +66,9 @@ const struct launch_record *launch_next(const char *key, const struct launch_rec
     return strcmp(key, "mask") == 0 ? &mask : NULL;
 }
 
-uint64_t launch_limit(UNUSED const char *name, uint64_t otherwise)
+uint64_t launch_limit(const char *name, uint64_t otherwise)
 {
-    return otherwise;
+    return strcmp(name, "disk") == 0 ? 4 * MIB : otherwise;
 }
 
 int launch_source(size_t number)
@@ -372,20 +372,28 @@ static uint64_t do_wait(void)
     return 0;
 }
 
+static long free_blocks(void)
+{
+    struct statfs usage;
+    REQUIRE(vfs_statfs(fs_context_root(task.fs), &usage) == 0);
+    return usage.f_bavail;
+}
+
 /* A tmpfs would not outlive a restart, so there only the task starts afresh. */
 static uint64_t do_restart(void)
 {
-    if (in_overlay) {
-        stop();
-        start();
-        return 0;
-    }
     descriptor_table_put(task.descriptors);
     task.descriptors = descriptor_table_create();
     uint64_t capabilities = task.credentials->effective;
     task.credentials->effective = UINT64_MAX;
     REQUIRE(vfs_change_directory("/") == 0);
     task.credentials->effective = capabilities;
+    if (in_overlay) {
+        long counted_as_it_went = free_blocks();
+        stop();
+        start();
+        REQUIRE(labs(free_blocks() - counted_as_it_went) <= 1);
+    }
     return 0;
 }
 

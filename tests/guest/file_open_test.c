@@ -223,5 +223,5 @@ TEST(an_open_past_the_limit_creates_nothing)
 TEST(a_running_program_cannot_be_written)
 {
     int result = open(test_program, O_WRONLY);
-    CHECK(result < 0 && (errno == ETXTBSY || errno == EACCES));
+    CHECK(result < 0 && (errno == ETXTBSY || errno == EACCES || errno == EROFS));
 }

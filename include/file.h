@@ -32,6 +32,9 @@ struct file_operations {
      */
     ssize_t (*read)(struct file *file, struct io *io, int64_t *offset, int flags);
     ssize_t (*write)(struct file *file, struct io *io, int64_t *offset, int flags);
+    /* Reads the start of the file if that leaves no trace, and otherwise fails. It does not park.
+     */
+    ssize_t (*peek)(struct file *file, void *buffer, size_t length);
     int64_t (*seek)(struct file *file, int64_t offset, int whence);
 
     /* The poll bits that hold now, and the queue woken when they may have changed. */
@@ -138,6 +141,24 @@ int descriptor_table_next(const struct descriptor_table *table, int from);
 /* No reference is taken. close_on_exec may be NULL. */
 struct file *descriptor_table_peek(const struct descriptor_table *table, int descriptor,
                                    bool *close_on_exec);
+
+/*
+ * While a descriptor is claimed, someone else may use or close it without the table's knowledge.
+ * The table ends the claim before anything looks at that descriptor.
+ */
+struct descriptor_claim {
+    struct list_link link, table_link;
+    struct descriptor_table *table; /* NULL if nothing is claimed */
+    int descriptor;
+    bool (*is_closed)(struct descriptor_claim *claim);
+    /* Brings the file up to date. Returns whether the descriptor was closed. */
+    bool (*settle)(struct descriptor_claim *claim, struct file *file);
+};
+
+/* On an open descriptor of the caller's. It may end another claim. */
+void descriptor_claim_begin(struct descriptor_claim *claim, int descriptor);
+void descriptor_claim_end(struct descriptor_claim *claim);
+void descriptor_claims_end_all(void);
 
 /* On the caller's table. descriptor_get returns a reference, or NULL if closed or O_PATH. */
 struct file *descriptor_get(int descriptor);

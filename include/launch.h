@@ -28,7 +28,7 @@ enum launch_descriptor {
  *   ignore SIGNAL            the command starts with this signal ignored
  *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
  *                            no-namespaces, no-landlock, slot-copies (as under Yama),
- *                            as-init (the command is pid 1)
+ *                            statistics, as-init (the command is pid 1)
  *   limit NAME NUMBER [at-most]    pids, memory, disk; at-most never raises the default
  *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
  *                            sources are numbered from 0
@@ -92,6 +92,7 @@ enum control_kind {
     CONTROL_MASKED_READ, /* text is the path of a masked file that was opened */
     CONTROL_USAGE_QUERY, /* values[0] and [1] are a guest's pid and tid as the sentry sees them */
     CONTROL_NETWORK_DENIED, /* with no proxy: text is a name or an address, values[0] the port */
+    CONTROL_STATISTICS,     /* values count calls, those that trapped, and those that crossed */
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] goes to the command; to its whole group if values[1] is 1 */

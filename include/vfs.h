@@ -3,6 +3,21 @@
 
 #include "file.h"
 
+/*
+ * For copies of answers. The first moves whenever a name, a permission or a caller's view may have
+ * changed, and the second for contents and times. The third moves whenever an answer is given that
+ * could change without either.
+ */
+extern uint64_t vfs_changes, vfs_content_changes, vfs_unrepeatable;
+
+/*
+ * What was learnt from the host in the present epoch is trusted. An epoch ends after this long, or
+ * when something comes in from outside. No epoch is 0.
+ */
+#define VFS_EPOCH_NANOSECONDS (NANOSECONDS_PER_SECOND / 10)
+extern uint64_t vfs_epoch;
+extern int64_t vfs_epoch_end;
+
 /* A root, a working directory and a umask; tasks made with CLONE_FS share one. */
 struct fs_context;
 

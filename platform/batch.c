@@ -7,7 +7,7 @@
 
 void batch_begin(struct batch *batch)
 {
-    batch->count = batch->byte_count = 0;
+    batch->count = 0;
     batch->flags = 0;
     batch->overflowed = false;
 }
@@ -30,29 +30,39 @@ void batch_lend(struct batch *batch, int number, int descriptor)
 
 void batch_copy(struct batch *batch, guest_address to, const void *from, size_t length)
 {
-    if (length > sizeof(batch->bytes) - batch->byte_count) {
-        batch->overflowed = true;
-        return;
-    }
-    memcpy(batch->bytes + batch->byte_count, from, length);
-    batch_add(batch, STEP_COPY, to, length, batch->byte_count, 0, 0, 0);
-    batch->byte_count += length;
+    batch_add(batch, STEP_COPY, to, length, (uintptr_t)from, 0, 0, 0);
+}
+
+void batch_scatter(struct batch *batch, const struct edit *edits, size_t count)
+{
+    batch_add(batch, STEP_SCATTER, 0, count * sizeof(*edits), (uintptr_t)edits, 0, 0, 0);
+}
+
+static size_t payload_size(const struct step *step)
+{
+    bool has_one = step->number == STEP_COPY || step->number == STEP_SCATTER;
+    return has_one ? (step->arguments[1] + 7) & ~7UL : 0;
 }
 
 int64_t thread_run_batch(struct thread *thread, struct batch *batch)
 {
-    if (batch->overflowed)
-        return -ENOMEM;
     struct slot *slot = thread->slot;
-    size_t steps_size = batch->count * sizeof(struct step);
-    size_t offset = guest_memory_reserve(thread, steps_size + batch->byte_count, sizeof(uint64_t));
+    size_t size = batch->count * sizeof(struct step);
+    for (size_t i = 0; i < batch->count; i++)
+        size += payload_size(&batch->steps[i].step);
+    if (batch->overflowed || size > SEND_AHEAD_BYTES)
+        return -ENOMEM;
+    size_t offset = guest_memory_reserve(thread, size, sizeof(uint64_t));
+    size_t payload = offset + batch->count * sizeof(struct step);
     for (size_t i = 0; i < batch->count; i++) {
         struct step step = batch->steps[i].step;
-        if (step.number == STEP_COPY)
-            step.arguments[2] += offset + steps_size;
+        if (payload_size(&step)) {
+            memcpy(slot->data + payload, (const void *)step.arguments[2], step.arguments[1]);
+            step.arguments[2] = payload;
+            payload += payload_size(&step);
+        }
         memcpy(slot->data + offset + i * sizeof(step), &step, sizeof(step));
     }
-    memcpy(slot->data + offset + steps_size, batch->bytes, batch->byte_count);
 
     slot->operands[0] = batch->count;
     slot->operands[1] = offset;

@@ -90,7 +90,9 @@ enum slot_event thread_await(struct thread *thread)
     uint32_t event = *(const volatile uint32_t *)&slot->event;
     thread->event = event < EVENT_DONE ? event : EVENT_KICKED;
     thread->registers = slot->registers;
-    thread->wants_patch = slot->wants_patch != 0;
+    thread->unseen_traps = slot->unseen_traps;
+    if (thread->unseen_traps)
+        thread->slot->unseen_traps = 0;
     if (event == EVENT_FAULT)
         thread->fault = slot->fault;
     take_windows(thread);

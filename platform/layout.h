@@ -20,8 +20,12 @@
 /* The far end of the first stack, which nothing reaches. membarrier drops it. */
 #define STUB_BARRIER_PAGE STUB_STACKS
 
+/* Private too: what each thread remembers of lookups. */
+#define STUB_LOOKUPS (STUB_STACKS + SPACE_THREADS_MAX * STUB_STACK_BYTES)
+#define STUB_LOOKUPS_BYTES 0x18000
+
 /* Shared by every guest: struct published, which only the sentry can write, and the doorbells. */
-#define STUB_PUBLISHED (STUB_BASE + 0x20000000)
+#define STUB_PUBLISHED (STUB_BASE + 0x2fff0000)
 #define STUB_DOORBELLS (STUB_BASE + 0x30000000)
 
 /* Shared with the sentry alone: struct commons, which ends in the threads' slots. */

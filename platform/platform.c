@@ -125,6 +125,11 @@ bool platform_is_strict(void)
     return published->strict;
 }
 
+bool platform_patches(void)
+{
+    return published->patching;
+}
+
 void platform_run(void)
 {
     scheduler_run_and_unlock();

@@ -22,7 +22,7 @@
 #define LEND_REQUEST 0x7fffff00
 #define LENT_DESCRIPTORS 2
 
-/* A patch costs about as much as several traps, and most sites run only once or twice. */
+/* Planning a patch costs as much as several traps, and most sites run only once or twice. */
 #define TRAPS_BEFORE_PATCH 4
 
 enum slot_state {
@@ -74,6 +74,7 @@ enum {
 enum {
     STEP_COPY = -1,        /* address, length, offset in the slot's data */
     STEP_ZERO = -2,        /* address, length */
+    STEP_SCATTER = -4,     /* -, length, offset in the slot's data of an array of struct edit */
     STEP_TRAMPOLINES = -3, /* the address of a new chunk of them */
 };
 
@@ -84,6 +85,12 @@ struct step {
 };
 
 #define BATCH_STEPS_MAX 32
+
+struct edit {
+    uint64_t address;
+    uint64_t length;
+    unsigned char bytes[16];
+};
 
 /* Guest bytes that have a copy in the slot's data. */
 struct window {
@@ -115,6 +122,45 @@ struct task_mirror {
     uint64_t robust_list;
 };
 
+/*
+ * Counters that move whenever an answer about files may have changed. The first covers which names
+ * exist and who may use them; the second, that and every file's contents and times.
+ */
+enum generation {
+    GENERATION_NAMES,
+    GENERATION_ALL,
+    GENERATION_COUNT
+};
+
+/* Comes with each result: whether the stub may give it again, and under which generations. */
+struct keeping {
+    bool allowed;
+    uint64_t generations[GENERATION_COUNT];
+};
+
+#define STAT_BYTES 144
+#define STATX_BYTES 256
+#define LEASE_BYTES (32 * KIB)
+#define LEASE_HELD (1UL << 63)
+#define LEASE_CLOSED (1UL << 62)
+#define LEASE_OFFSET (LEASE_CLOSED - 1)
+
+/*
+ * One descriptor of a read-only file, which the thread may read, seek, stat and close by itself.
+ * It moves the offset, or closes, by compare-and-swap on state. The sentry swaps state for 0 before
+ * anything else looks at the descriptor, and applies what it finds there.
+ */
+struct lease {
+    _Atomic uint64_t state;
+    int32_t descriptor;
+    uint32_t length; /* of the file's start, in leased_bytes */
+    uint64_t end;    /* the file's size, or UINT64_MAX if that has not been seen */
+    uint64_t generation;
+    bool has_status;
+    unsigned char stat[STAT_BYTES];
+    unsigned char statx[STATX_BYTES];
+};
+
 struct slot {
     _Atomic uint32_t state;
     _Atomic uint32_t sleeping; /* the thread is in a futex wait on state */
@@ -123,16 +169,20 @@ struct slot {
     uint32_t command;
     uint8_t window_count;
     uint8_t write_count;
-    uint8_t wants_patch; /* this call's site has trapped often enough */
+    uint8_t unseen_traps; /* at this call's site, for calls that the stub served */
     int64_t result;
     uint64_t operands[6];
     struct registers registers;
     struct window windows[SLOT_WINDOWS]; /* sent ahead with a call */
     struct window writes[SLOT_WRITES];
     struct task_mirror mirror;
+    struct keeping keeping;
     struct fault fault;
     uint64_t fs_base, gs_base;
+    _Alignas(64) uint64_t call_count, trap_count; /* for --diagnostic statistics */
+    struct lease lease;
     _Alignas(64) unsigned char data[SLOT_DATA_BYTES];
+    unsigned char leased_bytes[LEASE_BYTES];
 };
 
 /* A host call that changed the memory map, and its result. A fork is entered as clone. */
@@ -165,11 +215,13 @@ struct commons {
 struct doorbell {
     _Alignas(64) _Atomic uint64_t summary; /* which words to look at */
     _Atomic uint32_t asleep;               /* the server is in a futex wait on this */
+    _Atomic uint32_t invited;              /* by another server, to try being a lookout */
     _Atomic uint64_t words[BELL_WORDS];
 };
 
 struct doorbells {
     _Atomic uint64_t crowded_until; /* in ticks: nobody polls before then */
+    _Atomic uint32_t lookouts;      /* servers that are polling on a CPU which nobody else wants */
     struct doorbell bells[SERVERS_MAX];
 };
 
@@ -188,7 +240,9 @@ struct published {
     bool patching;
     bool strict;
     uint32_t ticks_per_microsecond;
-    uint8_t server_of_cpu[CPUS_MAX];
+    _Alignas(64) _Atomic uint64_t generations[GENERATION_COUNT];
+    _Atomic uint64_t fresh_until; /* in ticks: the host's files are looked at again after that */
+    _Alignas(64) uint8_t server_of_cpu[CPUS_MAX];
     uint16_t send_ahead[SYSCALL_NUMBERS][6];
 };
 
@@ -217,6 +271,7 @@ enum {
 /* How a forked child maps the commons that it is lent: shared, fixed, for reading and writing. */
 #define COMMONS_MAP_ARGUMENTS ((uint64_t[6]){STUB_COMMONS, sizeof(struct commons), 0x3, 0x11})
 
+_Static_assert(STUB_LOOKUPS + SPACE_THREADS_MAX * STUB_LOOKUPS_BYTES <= STUB_PUBLISHED, "overlap");
 _Static_assert(sizeof(struct doorbells) <= STUB_COMMONS - STUB_DOORBELLS, "doorbells overflow");
 _Static_assert(sizeof(struct commons) <= STUB_END - STUB_COMMONS, "commons overflow");
 

@@ -26,6 +26,8 @@ enum {
     CPU_CLOCK_EXACT
 };
 
+struct call_counts call_counts;
+
 static struct thread *threads_by_bell[HOST_THREADS_MAX];
 static unsigned lowest_free_bell;
 static struct list threads_by_tid[HASH_BUCKETS];
@@ -118,6 +120,8 @@ static void sweep_retired(struct space *space)
 void thread_release(struct thread *thread)
 {
     struct space *space = thread->space;
+    call_counts.calls += thread->slot->call_count;
+    call_counts.traps += thread->slot->trap_count;
     forget(thread);
     if (list_is_empty(&space->threads))
         space_kill(space);
@@ -296,10 +300,17 @@ void space_set_stopped(struct space *space, bool stopped)
         HOST(kill, space->pid, stopped ? SIGSTOP : SIGCONT);
 }
 
+bool space_is_over(const struct space *space)
+{
+    return !space->pid || space->reaped;
+}
+
 void space_await_reaping(struct space *space)
 {
-    while (space->pid && !space->reaped)
+    space_get(space);
+    while (!space_is_over(space))
         wait_on_uninterruptibly(&space->reaped_queue);
+    space_put(space);
 }
 
 static int64_t nanoseconds_of(struct timeval time)

@@ -70,7 +70,7 @@ struct thread {
     enum slot_event event;
     struct registers registers;
     struct fault fault;
-    bool wants_patch;
+    unsigned unseen_traps;
 
     /* What the slot's data holds. */
     struct window windows[SLOT_WINDOWS];
@@ -93,6 +93,12 @@ struct context {
 extern struct template_facts template_facts;
 
 bool platform_is_strict(void);
+bool platform_patches(void);
+
+/* Of the threads that have been released. The first two are the stub's word. */
+extern struct call_counts {
+    uint64_t calls, traps, crossings;
+} call_counts;
 
 /* The thread that guest_read and guest_write mean, on the calling fiber. */
 struct thread *thread_current(void);
@@ -136,8 +142,6 @@ struct batch {
     size_t count;
     unsigned flags; /* BATCH_* */
     bool overflowed;
-    unsigned char bytes[256]; /* for STEP_COPY */
-    size_t byte_count;
 };
 
 void batch_begin(struct batch *batch);
@@ -145,7 +149,9 @@ void batch_add(struct batch *batch, long number, uint64_t a, uint64_t b, uint64_
                uint64_t e, uint64_t f);
 /* The guest has the file as descriptor number, below LENT_DESCRIPTORS, until the batch ends. */
 void batch_lend(struct batch *batch, int number, int descriptor);
+/* What these two point to must last until the batch has run. */
 void batch_copy(struct batch *batch, guest_address to, const void *from, size_t length);
+void batch_scatter(struct batch *batch, const struct edit *edits, size_t count);
 MUST_CHECK int64_t thread_run_batch(struct thread *thread, struct batch *batch);
 
 /* Takes the next change to the space's memory map. Returns false if there is none. */
@@ -156,6 +162,8 @@ void space_put(struct space *space);
 /* Needs no help from the guest. Every fiber that waits on one of its threads gets EVENT_GONE. */
 void space_kill(struct space *space);
 void space_set_stopped(struct space *space, bool stopped);
+/* Whether it has been reaped, or never had a host process. */
+bool space_is_over(const struct space *space);
 /* Parks until a killed space has been reaped, and host_usage is known. */
 void space_await_reaping(struct space *space);
 /* User and system time so far, in nanoseconds. */

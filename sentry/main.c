@@ -3,6 +3,7 @@
 #include "kernel/life.h"
 #include "platform/platform.h"
 #include "report.h"
+#include "syscalls/ahead.h"
 #include "syscalls/dispatch.h"
 
 #ifdef INTERPOSE_SANITIZE
@@ -33,7 +34,9 @@ int main(void)
     machine_learn();
     tasks_set_limit(launch_limit("pids", TASKS_DEFAULT));
     unsigned walls = platform_confine();
-    syscall_publish(platform_start(machine.cpus, task_limit()));
+    struct published *published = platform_start(machine.cpus, task_limit());
+    syscall_publish(published);
+    ahead_start(published);
     control_start();
     command_start(walls);
     platform_run();

@@ -19,7 +19,6 @@
 
 #define UNUSED_DENTRIES_MAX 131072
 #define FIRST_BUCKET_COUNT 1024
-#define EPOCH_NANOSECONDS (NANOSECONDS_PER_SECOND / 10)
 
 static struct dentry *first_buckets[FIRST_BUCKET_COUNT];
 static struct dentry **buckets = first_buckets;
@@ -30,18 +29,18 @@ static size_t unused_count;
 static struct object_count dentry_count = {.name = "dentries"};
 
 uint64_t vfs_epoch = 1;
+int64_t vfs_epoch_end;
 uint64_t vfs_operations;
 struct sleep_lock tree_lock;
 
 void vfs_epoch_update(void)
 {
-    static int64_t ends;
     static uint64_t events_seen;
     int64_t now = clock_monotonic();
     vfs_operations++;
-    if (now < ends && events_seen == outside_events)
+    if (now < vfs_epoch_end && events_seen == outside_events)
         return;
-    ends = now + EPOCH_NANOSECONDS;
+    vfs_epoch_end = now + VFS_EPOCH_NANOSECONDS;
     events_seen = outside_events;
     vfs_epoch++;
 }
@@ -226,6 +225,7 @@ int dentry_lookup(struct dentry *parent, const char *name, size_t length, struct
         return -ENAMETOOLONG;
     if (parent->deleted)
         return -ENOENT;
+    vfs_unrepeatable += parent->node->filesystem->uncached;
     struct dentry *dentry = dentry_find(parent, name, length);
     if (!dentry)
         return lookup_anew(parent, name, length, child);

@@ -3,14 +3,6 @@
 
 #include "file_calls.h"
 
-/* Moves whenever a cached name or attribute changes, so that copies of them can be checked. */
-extern uint64_t vfs_changes;
-
-/*
- * What was learnt from the host in the present epoch is trusted. An epoch ends after 100 ms, or
- * when something comes in from outside. No epoch is 0.
- */
-extern uint64_t vfs_epoch;
 /* Called at the start of each operation, which vfs_operations counts. */
 void vfs_epoch_update(void);
 extern uint64_t vfs_operations;

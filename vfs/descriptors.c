@@ -13,10 +13,12 @@
 #include <sys/resource.h>
 
 #define FIRST_CAPACITY 64
+#define CLAIMS_MAX 16 /* in one table; each new descriptor looks at them all */
 
 struct slot {
     struct file *file;
     bool close_on_exec;
+    bool claimed;
 };
 
 struct descriptor_table {
@@ -24,8 +26,11 @@ struct descriptor_table {
     int capacity;
     int first_free; /* no slot below this one is free */
     struct slot *slots;
+    struct list claims;
+    unsigned claim_count;
 };
 
+static struct list all_claims;
 static struct object_count table_count = {.name = "descriptor tables"};
 
 static int reserve(struct descriptor_table *table, int descriptor)
@@ -44,13 +49,6 @@ static int reserve(struct descriptor_table *table, int descriptor)
     return 0;
 }
 
-static struct slot *open_slot(const struct descriptor_table *table, int descriptor)
-{
-    if (descriptor < 0 || descriptor >= table->capacity || !table->slots[descriptor].file)
-        return NULL;
-    return &table->slots[descriptor];
-}
-
 static void close_file(struct descriptor_table *table, struct file *file)
 {
     if (file->node->locks && !(file->flags & O_PATH))
@@ -64,6 +62,65 @@ static void close_slot(struct descriptor_table *table, int descriptor)
     table->slots[descriptor] = (struct slot){0};
     table->first_free = MIN(table->first_free, descriptor);
     close_file(table, file);
+}
+
+void descriptor_claim_end(struct descriptor_claim *claim)
+{
+    struct descriptor_table *table = claim->table;
+    if (!table)
+        return;
+    struct slot *slot = &table->slots[claim->descriptor];
+    claim->table = NULL;
+    list_remove(&claim->link);
+    list_remove(&claim->table_link);
+    table->claim_count--;
+    slot->claimed = false;
+    if (claim->settle(claim, slot->file))
+        close_slot(table, claim->descriptor);
+}
+
+static void end_oldest_claim(const struct descriptor_table *table)
+{
+    descriptor_claim_end(LIST_ITEM(table->claims.first, struct descriptor_claim, table_link));
+}
+
+static void end_claims(const struct descriptor_table *table)
+{
+    while (table->claim_count)
+        end_oldest_claim(table);
+}
+
+void descriptor_claims_end_all(void)
+{
+    while (!list_is_empty(&all_claims))
+        descriptor_claim_end(LIST_ITEM(all_claims.first, struct descriptor_claim, link));
+}
+
+void descriptor_claim_begin(struct descriptor_claim *claim, int descriptor)
+{
+    struct descriptor_table *table = caller->descriptors();
+    if (table->claim_count == CLAIMS_MAX)
+        end_oldest_claim(table);
+    claim->table = table;
+    claim->descriptor = descriptor;
+    list_append(&all_claims, &claim->link);
+    list_append(&table->claims, &claim->table_link);
+    table->claim_count++;
+    table->slots[descriptor].claimed = true;
+}
+
+static struct slot *open_slot(const struct descriptor_table *table, int descriptor)
+{
+    if (descriptor < 0 || descriptor >= table->capacity)
+        return NULL;
+    struct slot *slot = &table->slots[descriptor];
+    for (struct list_link *link = table->claims.first; slot->claimed;) {
+        struct descriptor_claim *claim = LIST_ITEM(link, struct descriptor_claim, table_link);
+        link = link->next;
+        if (claim->descriptor == descriptor)
+            descriptor_claim_end(claim);
+    }
+    return slot->file ? slot : NULL;
 }
 
 struct descriptor_table *descriptor_table_create(void)
@@ -81,6 +138,7 @@ struct descriptor_table *descriptor_table_copy(struct descriptor_table *table)
     struct descriptor_table *copy = descriptor_table_create();
     if (!copy)
         return NULL;
+    end_claims(table);
     for (int i = table->capacity - 1; i >= 0; i--) {
         if (!table->slots[i].file)
             continue;
@@ -104,6 +162,7 @@ void descriptor_table_put(struct descriptor_table *table)
 {
     if (!table || --table->references)
         return;
+    end_claims(table);
     for (int i = 0; i < table->capacity; i++) {
         if (table->slots[i].file)
             close_slot(table, i);
@@ -120,6 +179,7 @@ bool descriptor_table_is_shared(const struct descriptor_table *table)
 
 void descriptor_table_close_on_exec(struct descriptor_table *table)
 {
+    end_claims(table);
     for (int i = 0; i < table->capacity; i++) {
         if (table->slots[i].close_on_exec)
             close_slot(table, i);
@@ -129,7 +189,7 @@ void descriptor_table_close_on_exec(struct descriptor_table *table)
 int descriptor_table_next(const struct descriptor_table *table, int from)
 {
     for (int i = MAX(from, 0); i < table->capacity; i++) {
-        if (table->slots[i].file)
+        if (open_slot(table, i))
             return i;
     }
     return -1;
@@ -166,8 +226,12 @@ static int descriptor_limit(void)
 
 static int lowest_free(struct descriptor_table *table, int lowest)
 {
+    LIST_FOR_EACH_SAFE(struct descriptor_claim, claim, &table->claims, table_link) {
+        if (claim->is_closed(claim))
+            descriptor_claim_end(claim);
+    }
     int descriptor = MAX(lowest, table->first_free);
-    while (open_slot(table, descriptor))
+    while (descriptor < table->capacity && table->slots[descriptor].file)
         descriptor++;
     if (lowest <= table->first_free)
         table->first_free = descriptor;
@@ -186,8 +250,8 @@ int descriptor_install_at(struct file *file, int descriptor, bool close_on_exec)
         return -EBADF;
     if (reserve(table, descriptor) < 0)
         return -ENOMEM;
-    struct file *old = table->slots[descriptor].file;
-    table->slots[descriptor] = (struct slot){file_get(file), close_on_exec};
+    struct file *old = descriptor_table_peek(table, descriptor, NULL);
+    table->slots[descriptor] = (struct slot){file_get(file), close_on_exec, false};
     if (old)
         close_file(table, old);
     return descriptor;

@@ -30,11 +30,21 @@ static ssize_t disk_read(struct file *file, struct io *io, int64_t *offset, UNUS
      */
     if (node->in[UPPER] && attributes->accessed.tv_sec < attributes->changed.tv_sec) {
         node->epoch = 0;
-        vfs_changes++;
+        vfs_content_changes++;
     }
     if (moved > 0 && io->remaining && *offset == attributes->size)
         node->end_seen_in = vfs_epoch;
     return moved;
+}
+
+static ssize_t disk_peek(struct file *file, void *buffer, size_t length)
+{
+    const struct attributes *attributes = &file->node->attributes;
+    bool would_move_access_time = attributes->accessed.tv_sec <= attributes->changed.tv_sec;
+    if (disk_node_of(file->dentry)->in[UPPER] && would_move_access_time)
+        return -EAGAIN;
+    int descriptor = disk_reader(file->dentry);
+    return descriptor < 0 ? descriptor : host_read(descriptor, buffer, length, 0, 0);
 }
 
 static int disk_sync_file(struct file *file)
@@ -58,7 +68,7 @@ static void note_size(struct file *file, int64_t size, int64_t charged)
     disk_charge(disk_of(file->node), size - charged);
     file->node->attributes.size = size;
     node->epoch = node->end_seen_in = 0;
-    vfs_changes++;
+    vfs_content_changes++;
 }
 
 static ssize_t disk_write(struct file *file, struct io *io, int64_t *offset, int flags)
@@ -157,6 +167,7 @@ static void disk_release(struct file *file)
 static const struct file_operations disk_file_operations = {
     .read = disk_read,
     .write = disk_write,
+    .peek = disk_peek,
     .seek = disk_seek,
     .map = disk_map,
     .truncate = disk_truncate,

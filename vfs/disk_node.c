@@ -124,7 +124,7 @@ void disk_node_absorb(struct disk_node *node, enum layer layer, const struct sta
         node->end_seen_in = 0;
     if (known && (before.size != attributes->size ||
                   memcmp(&before.changed, &attributes->changed, sizeof(before.changed)) != 0))
-        vfs_changes++;
+        vfs_content_changes++;
 }
 
 struct disk_node *disk_node_create(struct disk *disk, mode_t mode)

@@ -9,7 +9,7 @@
 
 static struct object_count node_count = {.name = "nodes"};
 
-uint64_t vfs_changes;
+uint64_t vfs_changes, vfs_content_changes, vfs_unrepeatable;
 
 uint64_t file_next_inode_number(void)
 {
@@ -72,7 +72,7 @@ int node_accept_attributes(UNUSED struct dentry *dentry, UNUSED const struct att
 void node_touch(struct node *node)
 {
     node->attributes.modified = node->attributes.changed = node_now();
-    vfs_changes++;
+    vfs_content_changes++;
 }
 
 static bool is_after(struct timespec first, struct timespec second)
@@ -93,7 +93,7 @@ void node_note_access(struct node *node, int flags)
         attributes->accessed.tv_sec > now.tv_sec - SECONDS_PER_DAY)
         return;
     attributes->accessed = now;
-    vfs_changes++;
+    vfs_content_changes++;
 }
 
 void node_apply_changes(struct attributes *attributes, const struct attributes *wanted,
@@ -156,6 +156,9 @@ int dentry_stat(struct dentry *dentry, struct statx *status)
     if (error)
         return error;
     node_fill_status(dentry->node, status);
+    mode_t mode = status->stx_mode;
+    vfs_unrepeatable += dentry->node->writers || dentry->node->filesystem->uncached ||
+                        !(S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode));
     if (dentry_is_mount(dentry))
         status->stx_attributes |= STATX_ATTR_MOUNT_ROOT;
     if (dentry->origin && dentry->origin->operations->stat)

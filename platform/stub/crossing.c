@@ -3,7 +3,7 @@
 #include "stub.h"
 
 #define STRING_AHEAD_BYTES 4096
-#define STRING_STEP_BYTES 256
+#define STRING_STEP_BYTES 128
 
 struct sender {
     struct slot *slot;
@@ -27,7 +27,7 @@ static bool has_nul(const unsigned char *bytes, size_t length)
     size_t i = 0;
     for (uint64_t word; i + sizeof(word) <= length; i += sizeof(word)) {
         __builtin_memcpy(&word, bytes + i, sizeof(word));
-        if ((word - 0x0101010101010101) & ~word & 0x8080808080808080)
+        if (zero_bytes_of(word))
             return true;
     }
     while (i < length && bytes[i])
@@ -36,20 +36,26 @@ static bool has_nul(const unsigned char *bytes, size_t length)
 }
 
 /* Reads in steps that stop at each page's end, so that a short string never causes a fault. */
+size_t stub_copy_string(unsigned char *to, uint64_t address, size_t size)
+{
+    size_t length = 0;
+    for (bool more = true; more && length < size;) {
+        size_t step = MIN(STRING_STEP_BYTES, PAGE_BYTES - (address + length) % PAGE_BYTES);
+        step = MIN(step, size - length);
+        size_t copied = step - stub_copy(to + length, (const void *)(address + length), step);
+        more = copied == step && !has_nul(to + length, copied);
+        length += copied;
+    }
+    return length;
+}
+
 static void send_string(struct sender *sender, uint64_t address)
 {
     struct slot *slot = sender->slot;
     if (!address || slot->window_count == SLOT_WINDOWS ||
-        sender->used + STRING_AHEAD_BYTES + STRING_STEP_BYTES > SEND_AHEAD_BYTES)
+        sender->used + STRING_AHEAD_BYTES > SEND_AHEAD_BYTES)
         return;
-    unsigned char *copy = slot->data + sender->used;
-    size_t length = 0;
-    for (bool more = true; more && length < STRING_AHEAD_BYTES;) {
-        size_t step = MIN(STRING_STEP_BYTES, PAGE_BYTES - (address + length) % PAGE_BYTES);
-        size_t copied = step - stub_copy(copy + length, (const void *)(address + length), step);
-        more = copied == step && !has_nul(copy + length, copied);
-        length += copied;
-    }
+    size_t length = stub_copy_string(slot->data + sender->used, address, STRING_AHEAD_BYTES);
     slot->windows[slot->window_count++] = (struct window){address, sender->used, length};
     sender->used += length;
 }
@@ -170,20 +176,65 @@ void stub_cross(struct stub_thread *self, enum slot_event event)
     converse(self, event);
 }
 
+/*
+ * Only the sentry patches, so it has to hear of a site that keeps trapping although its calls need
+ * no crossing. Such traps are counted here, and every so often one of them crosses with the count.
+ */
+static uint32_t *unseen_traps_at(uint64_t site)
+{
+    static struct {
+        uint32_t site, traps;
+    } sites[128];
+
+    unsigned index = site * 0x9e3779b97f4a7c15 >> 57;
+    if (sites[index].site != (uint32_t)site) {
+        sites[index].site = site;
+        sites[index].traps = MIN(sites[index].traps, TRAPS_BEFORE_PATCH - 1);
+    }
+    return &sites[index].traps;
+}
+
+static bool serve_alone(struct stub_thread *self, bool trapped, struct lookup *lookup, long number,
+                        const uint64_t arguments[6])
+{
+    uint32_t *traps = NULL;
+    if (trapped && PUBLISHED->patching)
+        traps = unseen_traps_at(*registers_program_counter(&self->registers));
+    uint32_t count = traps ? *traps + 1 : 0;
+    if (count >= TRAPS_BEFORE_PATCH && (count & (count - 1)) == 0) {
+        self->slot->unseen_traps = MIN(count, UINT8_MAX);
+        ++*traps;
+        return false;
+    }
+    int64_t result;
+    if (!stub_shortcut(self, number, arguments, &result) &&
+        !stub_recall_lookup(self, lookup, number, arguments, &result))
+        return false;
+    if (traps)
+        ++*traps;
+    *registers_result(&self->registers) = result;
+    return true;
+}
+
 void stub_call(struct stub_thread *self, enum slot_event event)
 {
+    struct slot *slot = self->slot;
     uint64_t arguments[6];
     long number = (int)registers_syscall_number(&self->registers);
     registers_syscall_arguments(&self->registers, arguments);
+    slot->call_count++;
+    slot->trap_count += event == EVENT_TRAPPED_CALL;
 
-    int64_t result;
-    if (stub_shortcut(self, event, number, arguments, &result)) {
-        *registers_result(&self->registers) = result;
+    struct lookup lookup;
+    lookup.path_words = 0;
+    if (PUBLISHED->shortcuts &&
+        serve_alone(self, event == EVENT_TRAPPED_CALL, &lookup, number, arguments))
         return;
-    }
-    self->slot->window_count = 0;
-    send_ahead(self->slot, number, arguments);
+    slot->window_count = 0;
+    send_ahead(slot, number, arguments);
     converse(self, event);
+    if (lookup.path_words)
+        stub_keep_lookup(self, &lookup, (int64_t)*registers_result(&self->registers));
 }
 
 void stub_patched_call(struct stub_thread *self)

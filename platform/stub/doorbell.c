@@ -1,24 +1,65 @@
 /*
- * The guest's half of the waiting policy. It rings the server that is pinned to its own CPU and
- * yields to it, since waking another core costs more than most calls. If a yield loses the CPU for
- * long, other programs want it, and for a while everyone sleeps instead.
+ * The guest's half of the waiting policy.
+ *
+ * If a server is polling on a CPU that nobody else wants (a lookout), the thread rings that one and
+ * spins, which takes no host call at all. Otherwise it rings the server that is pinned to its own
+ * CPU and yields to it, since waking another core costs more than most calls. If a yield loses the
+ * CPU for long, other programs want it, and for a while everyone sleeps instead.
  */
 #include "stub.h"
 
 #include <linux/futex.h>
 
+#define PICK_UP_MICROSECONDS 4
 #define POLL_MICROSECONDS 100
 #define SLOW_YIELD_MICROSECONDS 500
 #define CROWDED_MICROSECONDS 50000
 
-static void ring(const struct slot *slot, bool force)
+static unsigned own_server(void)
 {
-    struct doorbell *bell = &DOORBELLS->bells[PUBLISHED->server_of_cpu[cpu_number() % CPUS_MAX]];
+    return PUBLISHED->server_of_cpu[cpu_number() % CPUS_MAX];
+}
+
+static struct doorbell *press(const struct slot *slot, unsigned server)
+{
+    struct doorbell *bell = &DOORBELLS->bells[server];
     unsigned word = slot->bell / 64 % BELL_WORDS;
     atomic_fetch_or(&bell->words[word], 1UL << slot->bell % 64);
     atomic_fetch_or(&bell->summary, 1UL << word / BELL_WORDS_PER_BIT);
+    return bell;
+}
+
+static void ring(const struct slot *slot, bool force)
+{
+    struct doorbell *bell = press(slot, own_server());
     if (force || (atomic_load(&bell->asleep) && atomic_exchange(&bell->asleep, 0)))
         gate_call(__NR_futex, (long)&bell->asleep, FUTEX_WAKE, 1, 0, 0, 0);
+}
+
+/* Returns whether the lookout has taken the call. */
+static bool try_lookout(const struct slot *slot)
+{
+    uint32_t lookouts = atomic_load_explicit(&DOORBELLS->lookouts, memory_order_relaxed);
+    if (!lookouts || !(lookouts &= ~(1U << own_server())))
+        return false;
+    uint32_t preferred = lookouts & (~0U << own_server());
+    unsigned server = __builtin_ctz(preferred ? preferred : lookouts);
+    const struct doorbell *bell = press(slot, server);
+    uint64_t microsecond = PUBLISHED->ticks_per_microsecond;
+    uint64_t start = cpu_ticks();
+    for (bool taken = false; slot->state == SLOT_POSTED; cpu_relax()) {
+        uint64_t waited = cpu_ticks() - start;
+        if (waited > POLL_MICROSECONDS * microsecond)
+            break;
+        if (taken || waited < PICK_UP_MICROSECONDS * microsecond)
+            continue;
+        taken = !(bell->words[slot->bell / 64 % BELL_WORDS] >> slot->bell % 64 & 1);
+        if (!taken) {
+            atomic_fetch_and(&DOORBELLS->lookouts, ~(1U << server));
+            return false;
+        }
+    }
+    return true;
 }
 
 static void poll_briefly(const struct slot *slot)
@@ -43,8 +84,10 @@ void stub_post_and_wait(struct slot *slot)
     static const int64_t patience[2] = {0, NANOSECONDS_PER_SECOND / 10};
 
     atomic_store_explicit(&slot->state, SLOT_POSTED, memory_order_release);
-    ring(slot, false);
-    poll_briefly(slot);
+    if (!try_lookout(slot)) {
+        ring(slot, false);
+        poll_briefly(slot);
+    }
     if (slot->state == SLOT_ANSWERED)
         return;
 

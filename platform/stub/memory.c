@@ -8,7 +8,11 @@
 
 #define LOWEST_FIXED_ADDRESS 0x10000
 
-enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED };
+enum {
+    LOCK_FREE,
+    LOCK_HELD,
+    LOCK_CONTENDED
+};
 
 static _Atomic uint32_t memory_lock;
 static _Atomic uint32_t patch_count;
@@ -120,7 +124,8 @@ bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *res
     bool has_room =
         COMMONS->journal_head - COMMONS->journal_tail < JOURNAL_ENTRIES - BATCH_STEPS_MAX;
     if (has_room)
-        *result = number == __NR_brk ? move_break(arguments[0]) : call_and_record(number, arguments);
+        *result =
+            number == __NR_brk ? move_break(arguments[0]) : call_and_record(number, arguments);
     unlock();
     return has_room;
 }
@@ -131,6 +136,14 @@ static int64_t run_step(struct slot *slot, const struct step *step)
     switch (step->number) {
     case STEP_COPY:
         return stub_copy((void *)a[0], slot->data + a[2], a[1]) ? -EFAULT : 0;
+    case STEP_SCATTER: {
+        const struct edit *edits = (const struct edit *)(void *)(slot->data + a[2]);
+        for (size_t i = 0; i < a[1] / sizeof(*edits); i++) {
+            if (stub_copy((void *)edits[i].address, edits[i].bytes, edits[i].length))
+                return -EFAULT;
+        }
+        return 0;
+    }
     case STEP_ZERO: {
         static const char zeroes[256];
         for (uint64_t done = 0; done < a[1]; done += sizeof(zeroes)) {

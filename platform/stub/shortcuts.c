@@ -39,8 +39,8 @@ static bool futex(struct stub_thread *self, const uint64_t arguments[6], int64_t
     return *result != -EINTR;
 }
 
-static bool serve(struct stub_thread *self, long number, const uint64_t arguments[6],
-                  int64_t *result)
+bool stub_shortcut(struct stub_thread *self, long number, const uint64_t arguments[6],
+                   int64_t *result)
 {
     struct task_mirror *mirror = &self->slot->mirror;
     *result = 0;
@@ -89,35 +89,15 @@ static bool serve(struct stub_thread *self, long number, const uint64_t argument
         return change_mask(self, arguments);
     case __NR_futex:
         return futex(self, arguments, result);
+    case __NR_read:
+    case __NR_pread64:
+    case __NR_lseek:
+    case __NR_fstat:
+    case __NR_newfstatat:
+    case __NR_statx:
+    case __NR_close:
+        return stub_use_lease(self->slot, number, arguments, result);
     default:
         return stub_memory_shortcut(number, arguments, result);
     }
-}
-
-/*
- * Only the sentry patches, so it has to hear of a site that keeps trapping although its call needs
- * no crossing. One trap in every few goes to it, and it remembers the sites it cannot patch.
- */
-static bool is_due_for_patching(uint64_t site)
-{
-    static struct {
-        uint32_t site, traps;
-    } sites[128];
-
-    unsigned index = site * 0x9e3779b97f4a7c15 >> 57;
-    if (sites[index].site != (uint32_t)site) {
-        sites[index].site = site;
-        sites[index].traps = MIN(sites[index].traps, TRAPS_BEFORE_PATCH - 1);
-    }
-    uint32_t traps = ++sites[index].traps;
-    return traps >= TRAPS_BEFORE_PATCH && (traps & (traps - 1)) == 0;
-}
-
-bool stub_shortcut(struct stub_thread *self, enum slot_event event, long number,
-                   const uint64_t arguments[6], int64_t *result)
-{
-    self->slot->wants_patch = event == EVENT_TRAPPED_CALL && PUBLISHED->patching &&
-                              is_due_for_patching(*registers_program_counter(&self->registers));
-    return PUBLISHED->shortcuts && !self->slot->wants_patch &&
-           serve(self, number, arguments, result);
 }

@@ -65,12 +65,13 @@ void stub_start(uint64_t *initial_stack)
 {
     first_stack_pointer = (uint64_t)initial_stack;
     read_auxiliary_vector(initial_stack);
-    must(__NR_mmap, STUB_STACKS, (long)SPACE_THREADS_MAX * STUB_STACK_BYTES, PROT_READ | PROT_WRITE,
+    const long private_bytes = (long)SPACE_THREADS_MAX * (STUB_STACK_BYTES + STUB_LOOKUPS_BYTES);
+    must(__NR_mmap, STUB_STACKS, private_bytes, PROT_READ | PROT_WRITE,
          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE | MAP_STACK, -1);
-    cpu_syscall(__NR_madvise, STUB_STACKS, (long)SPACE_THREADS_MAX * STUB_STACK_BYTES,
-                MADV_NOHUGEPAGE, 0, 0, 0);
+    cpu_syscall(__NR_madvise, STUB_STACKS, private_bytes, MADV_NOHUGEPAGE, 0, 0, 0);
     map_shared(STUB_PUBLISHED, sizeof(struct published), PROT_READ, TEMPLATE_PUBLISHED);
-    map_shared(STUB_DOORBELLS, sizeof(struct doorbells), PROT_READ | PROT_WRITE, TEMPLATE_DOORBELLS);
+    map_shared(STUB_DOORBELLS, sizeof(struct doorbells), PROT_READ | PROT_WRITE,
+               TEMPLATE_DOORBELLS);
     map_shared(STUB_COMMONS, sizeof(struct commons), PROT_READ | PROT_WRITE, TEMPLATE_COMMONS);
     stub_move_to_stack(stub_thread_at(0));
 }

@@ -34,6 +34,7 @@ struct stub_thread {
     struct slot *slot;
     uint64_t fs_base, gs_base; /* as last set; a gs_base of 0 means that GS points here */
     uint32_t patches_seen;
+    uint64_t lookup_count;
 };
 
 _Static_assert(offsetof(struct stub_thread, kicked) == THREAD_KICKED, "offsets are out of step");
@@ -75,12 +76,46 @@ _Noreturn void stub_frame_kicked(struct stub_thread *self);
 void stub_cross(struct stub_thread *self, enum slot_event event);
 void stub_call(struct stub_thread *self, enum slot_event event);
 
+/* Copies up to a NUL or a fault, or a little past the NUL. Returns how many bytes it copied. */
+size_t stub_copy_string(unsigned char *to, uint64_t address, size_t size);
+
+/* Nonzero if a byte of the word is zero. The lowest bit that is set is in the first such byte. */
+static inline uint64_t zero_bytes_of(uint64_t word)
+{
+    return (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+}
+
 /* doorbell.c */
 void stub_post_and_wait(struct slot *slot);
 
 /* shortcuts.c. Returns false if the sentry must serve the call. */
-bool stub_shortcut(struct stub_thread *self, enum slot_event event, long number,
-                   const uint64_t arguments[6], int64_t *result);
+bool stub_shortcut(struct stub_thread *self, long number, const uint64_t arguments[6],
+                   int64_t *result);
+
+static inline bool stub_is_current(enum generation kind, uint64_t generation)
+{
+    return generation == PUBLISHED->generations[kind] && cpu_ticks() < PUBLISHED->fresh_until;
+}
+
+/* lease.c */
+bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result);
+
+/* lookups.c */
+#define LOOKUP_PATH_BYTES 512
+
+struct lookup {
+    uint64_t question;
+    int32_t directory;
+    uint64_t path, output;
+    size_t output_bytes; /* 0 if the result says how many */
+    size_t path_words;   /* set it to 0 first; it stays 0 if the answer cannot be kept */
+    size_t bucket;
+    uint64_t words[LOOKUP_PATH_BYTES / sizeof(uint64_t)];
+};
+
+bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long number,
+                        const uint64_t arguments[6], int64_t *result);
+void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result);
 
 /* memory.c */
 bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *result);

@@ -95,8 +95,13 @@ static bool put_jump(unsigned char *bytes, uint64_t address, uint64_t target)
     return put_distance(bytes + 1, address + JUMP_BYTES, target);
 }
 
+static void note_distance(struct patch_plan *plan, const unsigned char *field)
+{
+    plan->distances[plan->distance_count++] = field - plan->trampoline.code;
+}
+
 /* Mends the copy of the decoded instruction, which now ends at moved_end. */
-static bool relocate_operand(unsigned char *copy, uint64_t moved_end)
+static bool relocate_operand(struct patch_plan *plan, unsigned char *copy, uint64_t moved_end)
 {
     const cs_x86 *detail = &instruction->detail->x86;
     for (size_t i = 0; i < detail->op_count; i++) {
@@ -112,6 +117,7 @@ static bool relocate_operand(unsigned char *copy, uint64_t moved_end)
         if (field == 0 || field + sizeof(distance) > instruction->size)
             return false;
         memcpy(&distance, copy + field, sizeof(distance));
+        note_distance(plan, copy + field);
         return distance == operand->mem.disp &&
                put_distance(copy + field, moved_end,
                             instruction->address + instruction->size + distance);
@@ -120,8 +126,10 @@ static bool relocate_operand(unsigned char *copy, uint64_t moved_end)
 }
 
 static bool build_trampoline(const struct patch_site *site, size_t first, uint64_t address,
-                             struct trampoline *trampoline)
+                             struct patch_plan *plan)
 {
+    struct trampoline *trampoline = &plan->trampoline;
+    plan->distance_count = 0;
     unsigned char *code = trampoline->code;
     size_t copied = site->offset - first;
     memset(code, OPCODE_BREAKPOINT, sizeof(trampoline->code));
@@ -135,24 +143,28 @@ static bool build_trampoline(const struct patch_site *site, size_t first, uint64
         uint64_t end = address + at + length;
         uint64_t target = instruction->detail->x86.operands[0].imm;
         if (!is_conditional_jump(code + at, length)) {
-            if (!length || !relocate_operand(code + at, end))
+            if (!length || !relocate_operand(plan, code + at, end))
                 return false;
         } else if (length == 2) {
             if (exit + JUMP_BYTES > sizeof(trampoline->code) ||
                 !put_jump(code + exit, address + exit, target))
                 return false;
             code[at + 1] = address + exit - end;
+            note_distance(plan, code + exit + 1);
             exit += JUMP_BYTES;
-        } else if (!put_distance(code + at + 2, end, target)) {
-            return false;
+        } else {
+            note_distance(plan, code + at + 2);
+            if (!put_distance(code + at + 2, end, target))
+                return false;
         }
     }
 
     /* lea after(%rip), %r11; jmp *entry(%rip) */
-    static const unsigned char call[TRAMPOLINE_CALL_BYTES] = {0x4c, 0x8d, 0x1d, 0,    0,
+    static const unsigned char call[TRAMPOLINE_CALL_BYTES] = {0x4c, 0x8d, 0x1d, 0,   0,
                                                               0,    0,    0xff, 0x25};
     uint64_t after = site->address + site->offset + SYSCALL_INSTRUCTION_BYTES;
     memcpy(code + copied, call, sizeof(call));
+    note_distance(plan, code + copied + 3);
     return put_distance(code + copied + 3, address + copied + 7, after) &&
            put_distance(code + copied + 9, address + copied + sizeof(call),
                         address + offsetof(struct trampoline, entry));
@@ -160,8 +172,8 @@ static bool build_trampoline(const struct patch_site *site, size_t first, uint64
 
 static bool add_long_jump(struct patch_plan *plan, uint64_t address, size_t length, uint64_t target)
 {
-    struct patch_edit *edit = &plan->edits[plan->edit_count++];
-    *edit = (struct patch_edit){.address = address, .length = length};
+    struct edit *edit = &plan->edits[plan->edit_count++];
+    *edit = (struct edit){.address = address, .length = length};
     memset(edit->bytes, OPCODE_BREAKPOINT, length);
     return put_jump(edit->bytes, address, target);
 }
@@ -180,7 +192,7 @@ static bool plan_from_before(const struct patch_site *site, uint64_t trampoline,
         if (votes[at] != readings || !is_movable())
             return false;
         if (length >= JUMP_BYTES)
-            return build_trampoline(site, at, trampoline, &plan->trampoline) &&
+            return build_trampoline(site, at, trampoline, plan) &&
                    add_long_jump(plan, site->address + at, length, trampoline);
     }
     return false;
@@ -211,13 +223,13 @@ static bool plan_through_padding(const struct patch_site *site, uint64_t trampol
                                  struct patch_plan *plan)
 {
     size_t padding = find_padding(site);
-    if (!padding || !build_trampoline(site, site->offset, trampoline, &plan->trampoline) ||
+    if (!padding || !build_trampoline(site, site->offset, trampoline, plan) ||
         !add_long_jump(plan, site->address + padding, JUMP_BYTES, trampoline))
         return false;
     /* What is left of a long NOP is filled too, so that the code still decodes. */
     plan->edits[0].length += -(site->address + padding + JUMP_BYTES) % 16 % (16 - JUMP_BYTES + 1);
     memset(plan->edits[0].bytes + JUMP_BYTES, OPCODE_BREAKPOINT, 16 - JUMP_BYTES);
-    plan->edits[plan->edit_count++] = (struct patch_edit){
+    plan->edits[plan->edit_count++] = (struct edit){
         .address = site->address + site->offset,
         .length = SYSCALL_INSTRUCTION_BYTES,
         .bytes = {OPCODE_SHORT_JUMP, padding - site->offset - SYSCALL_INSTRUCTION_BYTES},
@@ -228,8 +240,9 @@ static bool plan_through_padding(const struct patch_site *site, uint64_t trampol
 bool patch_plan_make(const struct patch_site *site, uint64_t trampoline_address, uint64_t entry,
                      struct patch_plan *plan)
 {
-    if (site->offset > PATCH_BYTES_BEFORE || site->offset + SYSCALL_INSTRUCTION_BYTES > site->length ||
-        !open_decoder() || decode(site, site->offset) != SYSCALL_INSTRUCTION_BYTES ||
+    if (site->offset > PATCH_BYTES_BEFORE ||
+        site->offset + SYSCALL_INSTRUCTION_BYTES > site->length || !open_decoder() ||
+        decode(site, site->offset) != SYSCALL_INSTRUCTION_BYTES ||
         instruction->id != X86_INS_SYSCALL)
         return false;
     *plan = (struct patch_plan){.trampoline.entry = entry};
@@ -237,4 +250,24 @@ bool patch_plan_make(const struct patch_site *site, uint64_t trampoline_address,
         return true;
     plan->edit_count = 0;
     return plan_through_padding(site, trampoline_address, plan);
+}
+
+static bool add_to_distance(unsigned char *field, int64_t change)
+{
+    int32_t distance;
+    memcpy(&distance, field, sizeof(distance));
+    return put_distance(field, 0, distance + change);
+}
+
+bool patch_plan_move(struct patch_plan *plan, int64_t site_shift, int64_t trampoline_shift)
+{
+    plan->trampoline.origin += site_shift;
+    for (size_t i = 0; i < plan->edit_count; i++)
+        plan->edits[i].address += site_shift;
+    for (size_t i = 0; i < plan->distance_count; i++) {
+        if (!add_to_distance(plan->trampoline.code + plan->distances[i],
+                             site_shift - trampoline_shift))
+            return false;
+    }
+    return add_to_distance(plan->edits[0].bytes + 1, trampoline_shift - site_shift);
 }

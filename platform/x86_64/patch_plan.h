@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "platform/slot.h"
 #include "trampoline.h"
 
 /* How much code on either side of a syscall instruction a plan may look at. */
@@ -21,18 +22,17 @@ struct patch_site {
     size_t offset;    /* of the syscall instruction */
 };
 
-struct patch_edit {
-    uint64_t address;
-    size_t length;
-    unsigned char bytes[16];
-};
-
 struct patch_plan {
     struct trampoline trampoline;
-    struct patch_edit edits[2];
+    struct edit edits[2]; /* the first holds the jump to the trampoline */
     size_t edit_count;
+    /* Where the trampoline's code holds a distance to something that moves with the site. */
+    unsigned char distances[sizeof(((struct trampoline *)0)->code) / sizeof(int32_t)];
+    size_t distance_count;
 };
 
 /* Returns false if the site is better left to trap. */
 bool patch_plan_make(const struct patch_site *site, uint64_t trampoline_address, uint64_t entry,
                      struct patch_plan *plan);
+/* Adapts it to a site and a trampoline that lie this much further on. False if out of reach. */
+bool patch_plan_move(struct patch_plan *plan, int64_t site_shift, int64_t trampoline_shift);

@@ -186,6 +186,11 @@ static void handle_message(struct loop *loop, struct control_message *message)
     case CONTROL_NETWORK_DENIED:
         network_note_denied(loop->parts->network, message);
         break;
+    case CONTROL_STATISTICS:
+        if (settings_has(loop->parts->settings, OPTION_DIAGNOSTIC) && !loop->has_status)
+            notice("%ld calls: %ld trapped, %ld crossed to the sentry", value, message->values[1],
+                   message->values[2]);
+        break;
     case CONTROL_USAGE_QUERY:
         usage_answer(&loop->parts->process, message);
         sentry_process_send(&loop->parts->process, message);

@@ -13,6 +13,7 @@
 #include "platform/platform.h"
 #include "platform/scheduler.h"
 #include "report.h"
+#include "sentry/mm/sites.h"
 #include "sentry/proc/proc.h"
 #include "streams.h"
 #include "timers.h"
@@ -46,12 +47,16 @@ static void close_sandbox(UNUSED void *owner)
     }
     while (!list_is_empty(&init_process->children))
         wait_on_uninterruptibly(&init_process->child_queue);
+    if (launch_has_option("statistics"))
+        report_send(&(struct control_message){
+            CONTROL_STATISTICS, {call_counts.calls, call_counts.traps, call_counts.crossings}, ""});
     control_send(CONTROL_EXITED, exit_status, 0);
 
     netstack_drain();
     standard_streams_drain();
     netstack_stop();
     ipc_stop();
+    sites_stop();
     task_free(init_process->leader);
     process_put(init_process);
     vfs_stop();

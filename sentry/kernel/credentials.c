@@ -4,6 +4,7 @@
 
 #include "report.h"
 #include "task.h"
+#include "vfs.h"
 
 #include <errno.h>
 #include <linux/capability.h>
@@ -78,6 +79,10 @@ void credentials_commit(struct task *task, struct credentials *credentials)
         task->process->dumpable = false;
         task->parent_death_signal = 0;
     }
+    vfs_changes += old->group_count != credentials->group_count ||
+                   memcmp(&old->uid, &credentials->uid,
+                          sizeof(*old) - offsetof(struct credentials, uid) +
+                              old->group_count * sizeof(gid_t)) != 0;
     task->credentials = credentials;
     credentials_put(old);
     task_publish(task);

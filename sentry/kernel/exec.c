@@ -110,6 +110,9 @@ static int build_memory(struct execution *execution, struct task *task,
                              (arguments->count + variables->count) * sizeof(guest_address));
     thread_set_current(execution->thread);
     error = elf_load(mm, &execution->program, interpreter, mm_stack_bytes(MAX(limit, least)));
+    /* The loader's calls are sure to come. */
+    if (!error && interpreter && platform_patches())
+        mm_patch_known_sites(mm, interpreter->bias + interpreter->header.e_entry);
     if (!error)
         error = stack_build(mm, &(struct stack_contents){arguments, variables, execution->name,
                                                          &execution->program, interpreter});

@@ -116,10 +116,9 @@ static void finish_process(struct process *process)
     signal_queue_drop(&process->pending, UINT64_MAX);
     if (process->pid == process->session)
         session_end(process);
-    /* Its memory is then free, and the host's account of it is complete. */
-    if (process->space && process->space->dead)
-        space_await_reaping(process->space);
-    process_leave_space(process);
+    process_settle_children(process);
+    if (process->space && !process->space->dead)
+        process_leave_space(process);
 
     process->zombie = true;
     give_children_away(process);

@@ -86,6 +86,7 @@ struct wait_request {
     idtype_t type; /* P_ALL, P_PID or P_PGID */
     pid_t id;
     int options; /* waitid's */
+    bool wants_usage;
 };
 struct wait_result {
     int status;

@@ -1,6 +1,7 @@
 /* What a task's fiber does all its life: take an event from the guest, serve it, and resume. */
 #include "life.h"
 #include "report.h"
+#include "sentry/syscalls/ahead.h"
 #include "sentry/syscalls/dispatch.h"
 
 #include <sys/syscall.h>
@@ -10,15 +11,20 @@ static void serve_call(struct task *task)
     struct thread *thread = task->thread;
     struct syscall call = {.number = (int)registers_syscall_number(&thread->registers)};
     registers_syscall_arguments(&thread->registers, call.arguments);
-    guest_address site = thread->wants_patch ? *registers_program_counter(&thread->registers) : 0;
+    bool may_patch = thread->event == EVENT_TRAPPED_CALL && platform_patches();
+    guest_address site = may_patch ? *registers_program_counter(&thread->registers) : 0;
+    unsigned traps = MAX(thread->unseen_traps, 1);
     const struct mm *mm = task->mm;
 
+    call_counts.crossings++;
     task->call_is_restart = false;
     for (bool again = true; again; task->call_is_restart = true) {
+        ahead_begin_call(task, &call);
         long result = syscall_dispatch(&call);
+        ahead_end_call(task, &call, result);
         *registers_result(&task->thread->registers) = result;
         if (site && task->mm == mm)
-            mm_patch_site(task->mm, site);
+            mm_note_traps(task->mm, site, traps);
         site = 0;
         again = signal_deliver(task, call.number == SYS_rt_sigreturn ? -1 : call.number);
     }
@@ -70,6 +76,7 @@ static enum slot_event resume(struct task *task)
     unsigned parts = resumption->parts;
     resumption->jump = resumption->loaded = false;
     resumption->parts = 0;
+    ahead_publish();
     return jump ? thread_jump(thread, parts, &resumption->context)
                 : thread_return(thread, (int64_t)*registers_result(&thread->registers));
 }

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* What the kernel implements is that of this release, whatever the host runs. */
-#define RELEASE "6.1.0-interpose"
+#define RELEASE "6.12.0-interpose"
 
 struct machine machine;
 

@@ -45,6 +45,8 @@ void process_put(struct process *process)
     /* An epoll instance that has outlived the process may still be watching its signalfd. */
     while (list_pop(&process->signal_queue.waiters))
         continue;
+    if (process->space)
+        space_put(process->space);
     if (process->actions)
         signal_actions_put(process->actions);
     object_count_add(&process_objects, -1);
@@ -102,9 +104,9 @@ void usage_add(struct usage *total, const struct usage *more)
     total->involuntary_switches += more->involuntary_switches;
 }
 
-void process_leave_space(struct process *process)
+static void account(struct usage *total, struct space **held)
 {
-    struct space *space = process->space;
+    struct space *space = *held;
     if (!space)
         return;
     /* All but the times are zero until the host process has been reaped. */
@@ -119,9 +121,23 @@ void process_leave_space(struct process *process)
         .involuntary_switches = host->ru_nivcsw,
     };
     space_cpu_time(space, &usage.user, &usage.system);
-    usage_add(&process->past_usage, &usage);
-    process->space = NULL;
+    usage_add(total, &usage);
+    *held = NULL;
     space_put(space);
+}
+
+void process_leave_space(struct process *process)
+{
+    account(&process->past_usage, &process->space);
+}
+
+void process_settle_children(struct process *process)
+{
+    process->references++;
+    while (process->departed && !space_is_over(process->departed))
+        space_await_reaping(process->departed);
+    account(&process->children_usage, &process->departed);
+    process_put(process);
 }
 
 void process_cpu_time(const struct process *process, int64_t *user, int64_t *system)

@@ -125,6 +125,7 @@ void task_attach_thread(struct task *task, struct thread *thread)
 struct thread *task_detach_thread(struct task *task)
 {
     struct thread *thread = task->thread;
+    descriptor_claim_end(&task->lease);
     if (thread)
         memcpy(&task->resting_mirror, task->mirror, sizeof(*task->mirror));
     task->mirror = &task->resting_mirror;

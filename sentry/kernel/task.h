@@ -65,6 +65,9 @@ struct task {
     int64_t call_deadline;
     bool call_is_restart;
 
+    struct descriptor_claim lease; /* the sentry's side of the slot's */
+    uint64_t unrepeatable_before;  /* vfs_unrepeatable as the call began */
+
     struct task *vfork_parent, *vfork_child;
     bool borrows_thread;
 
@@ -141,6 +144,7 @@ struct process {
 
     struct usage past_usage; /* of address spaces it has left */
     struct usage children_usage;
+    struct space *departed; /* the last reaped child's, which children_usage does not count yet */
 };
 
 extern struct list all_processes;
@@ -168,6 +172,8 @@ struct terminal *process_terminal(const struct process *process);
 /* Whether the caller may look inside the task, as /proc/PID/environ and the like do. */
 bool task_may_inspect(const struct task *task);
 
+/* Brings children_usage up to date. It parks. */
+void process_settle_children(struct process *process);
 /* Only the times, and no parking. */
 void process_cpu_time(const struct process *process, int64_t *user, int64_t *system);
 /* Parks while interpose reads the host's figures: values is indexed by enum usage_value. */

@@ -1,6 +1,9 @@
 /*
  * Telling parents, and waiting for children. A child with something to report is kept at the front
  * of its parent's list, so a wait seldom looks far.
+ *
+ * A parent is told while the host is still freeing the child's memory. Only a call that asks what
+ * the child used has to wait for that.
  */
 #include "life.h"
 
@@ -124,17 +127,25 @@ static struct process *choose(const struct wait_request *request)
     return found;
 }
 
-static pid_t collect(struct process *child, int options, struct wait_result *result)
+static pid_t collect(struct process *child, const struct wait_request *request,
+                     struct wait_result *result)
 {
     struct process *parent = child->parent;
     pid_t pid = child->pid;
     result->status = child->zombie ? child->exit_status : child->unreported_status;
     result->info = describe(child, SIGCHLD, result->status);
-    result->usage = total_usage(child);
-    if (options & WNOWAIT)
+    if (child->zombie && child->space && space_is_over(child->space))
+        process_leave_space(child);
+    if (request->wants_usage)
+        result->usage = total_usage(child);
+    if (request->options & WNOWAIT)
         return pid;
     if (child->zombie) {
-        usage_add(&parent->children_usage, &result->usage);
+        usage_add(&parent->children_usage, &child->past_usage);
+        usage_add(&parent->children_usage, &child->children_usage);
+        process_settle_children(parent);
+        parent->departed = child->space;
+        child->space = NULL;
         reap(child);
     } else {
         child->unreported_status = 0;
@@ -144,14 +155,29 @@ static pid_t collect(struct process *child, int options, struct wait_result *res
     return pid;
 }
 
+/* A host process that must be over before the zombie can be collected without parking. */
+static struct space *find_dying(const struct process *child, const struct wait_request *request)
+{
+    struct space *earlier = child->parent->departed;
+    if (earlier && !space_is_over(earlier))
+        return earlier;
+    return request->wants_usage && child->space && !space_is_over(child->space) ? child->space
+                                                                                : NULL;
+}
+
 long process_wait(const struct wait_request *request, struct wait_result *result)
 {
     for (;;) {
         struct process *child = choose(request);
         if (!child)
             return -ECHILD;
+        struct space *dying = child->zombie ? find_dying(child, request) : NULL;
+        if (dying) {
+            space_await_reaping(dying);
+            continue;
+        }
         if (has_news(child, request->options))
-            return collect(child, request->options, result);
+            return collect(child, request, result);
         if (request->options & WNOHANG)
             return 0;
         int error = wait_on(&task_current()->process->child_queue, WAIT_ANY, DEADLINE_NEVER);

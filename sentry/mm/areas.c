@@ -135,6 +135,7 @@ static void merge(struct mm *mm, size_t first, size_t last)
     for (size_t i = MIN(last + 1, mm->area_count); i-- > first;) {
         if (continues(&mm->areas[i - 1], &mm->areas[i])) {
             mm->areas[i - 1].end = mm->areas[i].end;
+            mm->areas[i - 1].patched = MIN(mm->areas[i - 1].patched, mm->areas[i].patched);
             drop(mm, i, i + 1);
         }
     }
@@ -165,8 +166,13 @@ void areas_protect(struct mm *mm, guest_address start, guest_address end, int pr
     size_t last;
     if (!isolate(mm, start, end, &first, &last))
         return;
-    for (size_t i = first; i < last; i++)
-        mm->areas[i].protection = protection & (PROT_READ | PROT_WRITE | PROT_EXEC);
+    bool is_patch = start == mm->patching.start && end == mm->patching.end;
+    for (size_t i = first; i < last; i++) {
+        struct area *area = &mm->areas[i];
+        if (area->file && (area->protection & PROT_WRITE) && !is_patch)
+            area->flags |= AREA_WRITTEN;
+        area->protection = protection & (PROT_READ | PROT_WRITE | PROT_EXEC);
+    }
     merge(mm, first, last);
 }
 

@@ -22,6 +22,7 @@ enum area_flag {
     AREA_STACK = 16,
     AREA_VDSO = 32,
     AREA_VVAR = 64,
+    AREA_WRITTEN = 128, /* it has been writable, so it may differ from its file */
 };
 
 struct area {
@@ -30,6 +31,8 @@ struct area {
     struct file *file; /* a reference, or NULL */
     uint16_t protection;
     uint16_t flags;
+    uint16_t patched; /* how many of the file's plans have been applied */
+    uint16_t traps;   /* since then, that the others would have saved */
 };
 
 /* A file that a batch in progress has lent to the guest. */
@@ -61,6 +64,9 @@ struct mm {
     struct loan loans[LENT_DESCRIPTORS];
     struct mm *forking; /* the child that gets a copy when the journal shows the fork */
     struct patches patches;
+    struct range {
+        guest_address start, end;
+    } patching; /* the code that the batch in progress makes writable for a moment */
 
     /* Set by exec. A fork copies everything from here on. */
     struct file *program;
@@ -122,5 +128,7 @@ bool mm_has_shared_writes(const struct mm *mm);
 uint64_t mm_stack_bytes(uint64_t limit);
 void mm_grow_stack(struct mm *mm, uint64_t limit);
 
-/* A syscall instruction that ends at address has trapped: patch it, if that is safe and pays. */
-void mm_patch_site(struct mm *mm, guest_address address);
+/* The syscall instruction that ends at address has trapped: patches, if that is safe and pays. */
+void mm_note_traps(struct mm *mm, guest_address address, unsigned count);
+/* Applies what is known for the code at address at once. Both park. */
+void mm_patch_known_sites(struct mm *mm, guest_address address);

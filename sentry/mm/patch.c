@@ -1,10 +1,12 @@
 /*
- * Patching a site that keeps trapping. Only private, read-only code from a file is patched: a
- * compiler may rewrite anything else. Whatever goes wrong, the site simply traps on.
+ * Patching a process's code. All the plans that its file has are applied together, once the traps
+ * that they would have saved have cost about as much. Only private code that is still as its file
+ * has it is patched: a compiler may rewrite anything else. If anything fails, the sites trap on.
  */
 #include "areas.h"
-#include "platform/x86_64/patch_plan.h"
+#include "sites.h"
 
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -13,6 +15,11 @@
 #define REACH GIB /* well within a jump's, so that the site's operands are in reach too */
 /* Changing part of a host mapping splits it for good, which makes every fork slower. */
 #define WHOLE_AREA_BYTES_MAX (4 * MIB)
+
+#define PLANS_AT_ONCE (TRAMPOLINE_CHUNK_BYTES / sizeof(struct trampoline))
+/* What a batch costs, in traps: the host calls, and then a copied page for every few plans. */
+#define TRAPS_PER_BATCH 8
+#define PLANS_PER_TRAP 4
 
 static bool is_near(guest_address a, guest_address b)
 {
@@ -51,72 +58,122 @@ static guest_address place_chunk(struct mm *mm, guest_address site)
     return address ? address : gap_below(mm, page_down(site), site);
 }
 
-static bool make_plan(const struct area *area, guest_address site, guest_address trampoline,
-                      struct patch_plan *plan)
+struct changes {
+    struct trampoline trampolines[PLANS_AT_ONCE];
+    struct edit edits[2 * PLANS_AT_ONCE];
+    size_t trampoline_count, edit_count;
+    guest_address lowest, highest;
+};
+
+static void add_plan(struct changes *changes, const struct area *area,
+                     const struct site_plan *known, guest_address trampolines)
 {
-    unsigned char code[PATCH_BYTES_BEFORE + PATCH_BYTES_AFTER];
-    guest_address start = site - MIN(site - area->start, PATCH_BYTES_BEFORE);
-    size_t length = MIN(area->end, site + PATCH_BYTES_AFTER) - start;
-    return guest_read(code, start, length) == 0 &&
-           patch_plan_make(&(struct patch_site){code, length, start, site - start}, trampoline,
-                           template_facts.patched_entry, plan);
+    struct patch_plan plan = known->patch;
+    guest_address trampoline = trampolines + changes->trampoline_count * sizeof(plan.trampoline);
+    guest_address site = area->start + (known->offset - area->offset);
+    if (!patch_plan_move(&plan, (int64_t)(site - known->offset),
+                         (int64_t)(trampoline - known->offset)))
+        return;
+    guest_address lowest = MIN(site, plan.edits[0].address);
+    guest_address highest =
+        MAX(site + SYSCALL_INSTRUCTION_BYTES, plan.edits[0].address + plan.edits[0].length);
+    if (lowest < area->start || highest > area->end)
+        return;
+    changes->trampolines[changes->trampoline_count++] = plan.trampoline;
+    memcpy(changes->edits + changes->edit_count, plan.edits, plan.edit_count * sizeof(*plan.edits));
+    changes->edit_count += plan.edit_count;
+    changes->lowest = MIN(changes->lowest, page_down(lowest));
+    changes->highest = MAX(changes->highest, page_up(highest));
 }
 
-static void add_edits(struct batch *batch, const struct area *area, const struct patch_plan *plan)
+static bool write_changes(struct mm *mm, const struct changes *changes,
+                          const struct trampoline_chunk *chunk)
 {
-    guest_address start = area->start;
-    guest_address end = area->end;
-    if (end - start > WHOLE_AREA_BYTES_MAX) {
-        start = page_down(plan->edits[plan->edit_count - 1].address);
-        end = page_up(plan->edits[0].address + plan->edits[0].length);
-    }
-    batch_add(batch, SYS_mprotect, start, end - start, DATA, 0, 0, 0);
-    for (size_t i = 0; i < plan->edit_count; i++)
-        batch_copy(batch, plan->edits[i].address, plan->edits[i].bytes, plan->edits[i].length);
-    batch_add(batch, SYS_mprotect, start, end - start, CODE, 0, 0, 0);
-}
-
-static void patch(struct mm *mm, guest_address site)
-{
-    const struct area *area = mm_find(mm, site);
-    if (!area || area->start > site || !area->file || area->protection != CODE ||
-        (area->flags & AREA_SHARED))
-        return;
-    struct trampoline_chunk *chunk = find_chunk(mm, site);
-    if (!chunk && mm->patches.count == TRAMPOLINE_CHUNKS_MAX)
-        return;
-    guest_address base = chunk ? chunk->address : place_chunk(mm, site);
-    guest_address trampoline = base + (chunk ? chunk->used : 0);
-    struct patch_plan plan;
-    if (!base || !make_plan(area, site, trampoline, &plan))
-        return;
-
     struct batch batch;
     batch_begin(&batch);
     batch.flags = BATCH_PATCH | BATCH_IF_UNCHANGED;
-    if (chunk) {
-        batch_add(&batch, SYS_mprotect, base, TRAMPOLINE_CHUNK_BYTES, DATA, 0, 0, 0);
+    if (chunk->used) {
+        batch_add(&batch, SYS_mprotect, chunk->address, TRAMPOLINE_CHUNK_BYTES, DATA, 0, 0, 0);
     } else {
-        batch_add(&batch, SYS_mmap, base, TRAMPOLINE_CHUNK_BYTES, DATA,
+        batch_add(&batch, SYS_mmap, chunk->address, TRAMPOLINE_CHUNK_BYTES, DATA,
                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-        batch_add(&batch, STEP_TRAMPOLINES, base, 0, 0, 0, 0, 0);
+        batch_add(&batch, STEP_TRAMPOLINES, chunk->address, 0, 0, 0, 0, 0);
     }
-    batch_copy(&batch, trampoline, &plan.trampoline, sizeof(plan.trampoline));
-    batch_add(&batch, SYS_mprotect, base, TRAMPOLINE_CHUNK_BYTES, CODE, 0, 0, 0);
-    add_edits(&batch, area, &plan);
-    if (mm_run_locked(mm, &batch, NULL) < 0)
-        return;
-    if (!chunk) {
-        chunk = &mm->patches.chunks[mm->patches.count++];
-        *chunk = (struct trampoline_chunk){base, 0};
-    }
-    chunk->used += sizeof(plan.trampoline);
+    batch_copy(&batch, chunk->address + chunk->used, changes->trampolines,
+               changes->trampoline_count * sizeof(struct trampoline));
+    batch_add(&batch, SYS_mprotect, chunk->address, TRAMPOLINE_CHUNK_BYTES, CODE, 0, 0, 0);
+    uint64_t length = changes->highest - changes->lowest;
+    batch_add(&batch, SYS_mprotect, changes->lowest, length, DATA, 0, 0, 0);
+    batch_scatter(&batch, changes->edits, changes->edit_count);
+    batch_add(&batch, SYS_mprotect, changes->lowest, length, CODE, 0, 0, 0);
+    mm->patching = (struct range){changes->lowest, changes->highest};
+    int64_t result = mm_run_locked(mm, &batch, NULL);
+    mm->patching = (struct range){0};
+    return result == 0;
 }
 
-void mm_patch_site(struct mm *mm, guest_address address)
+static struct area *find_code(struct mm *mm, guest_address address)
+{
+    struct area *area = mm_find(mm, address);
+    bool is_plain = area && area->start <= address && area->file && area->protection == CODE &&
+                    !(area->flags & (AREA_SHARED | AREA_WRITTEN)) && area->file->dentry &&
+                    S_ISREG(area->file->node->attributes.mode);
+    return is_plain ? area : NULL;
+}
+
+static void apply_plans(struct mm *mm, guest_address address)
+{
+    struct area *area = find_code(mm, address);
+    const struct file_sites *known = area ? sites_of(area->file) : NULL;
+    struct trampoline_chunk *chunk = find_chunk(mm, address);
+    struct trampoline_chunk fresh = {0};
+    if (!known || area->patched >= known->plan_count)
+        return;
+    area->traps = 0;
+    if (!chunk && mm->patches.count < TRAMPOLINE_CHUNKS_MAX)
+        fresh.address = place_chunk(mm, address);
+    if (!chunk && !fresh.address)
+        return;
+    chunk = chunk ? chunk : &fresh;
+
+    struct changes changes;
+    changes.trampoline_count = changes.edit_count = 0;
+    bool whole = area->end - area->start <= WHOLE_AREA_BYTES_MAX;
+    changes.lowest = whole ? area->start : area->end;
+    changes.highest = whole ? area->end : area->start;
+    size_t room = (TRAMPOLINE_CHUNK_BYTES - chunk->used) / sizeof(struct trampoline);
+    size_t next = area->patched;
+    while (next < known->plan_count && changes.trampoline_count < room)
+        add_plan(&changes, area, &known->plans[next++], chunk->address + chunk->used);
+    if (changes.trampoline_count && !write_changes(mm, &changes, chunk))
+        return;
+    chunk->used += changes.trampoline_count * sizeof(struct trampoline);
+    if (fresh.used)
+        mm->patches.chunks[mm->patches.count++] = fresh;
+    area = find_code(mm, address);
+    if (area)
+        area->patched = next;
+}
+
+void mm_patch_known_sites(struct mm *mm, guest_address address)
 {
     sleep_lock_take(&mm->lock);
     mm_catch_up(mm);
-    patch(mm, address - SYSCALL_INSTRUCTION_BYTES);
+    apply_plans(mm, address);
     sleep_lock_release(&mm->lock);
+}
+
+void mm_note_traps(struct mm *mm, guest_address address, unsigned count)
+{
+    guest_address site = address - SYSCALL_INSTRUCTION_BYTES;
+    struct area *area = find_code(mm, site);
+    struct file_sites *known = area ? sites_of(area->file) : NULL;
+    if (!known)
+        return;
+    int plan = sites_note_traps(known, area->file, area->offset + (site - area->start), count);
+    if (plan < area->patched)
+        return;
+    area->traps += count;
+    if (area->traps >= TRAPS_PER_BATCH + (known->plan_count - area->patched) / PLANS_PER_TRAP)
+        mm_patch_known_sites(mm, site);
 }

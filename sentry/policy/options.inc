@@ -29,7 +29,7 @@ OPTION(PROFILE, "profile", 0, KIND_TEXT, "NAME", FOR_POLICY, "Built-in policy fo
 OPTION(LOG, "log", 0, KIND_PATH, "FILE", FOR_POLICY, "Append connections, denials and unsupported calls as JSON Lines")
 OPTION(QUIET, "quiet", 'q', KIND_FLAG, "", FOR_POLICY, "Print no closing summary")
 OPTION(SINGLE_WALL, "dangerously-single-wall", 0, KIND_FLAG, "", FOR_POLICY, "Run even with neither Landlock nor namespaces")
-OPTION(DIAGNOSTIC, "diagnostic", 0, KIND_TEXTS, "SWITCH", FOR_SANDBOX, "no-patching, no-shortcuts, no-namespaces, no-landlock or slot-copies")
+OPTION(DIAGNOSTIC, "diagnostic", 0, KIND_TEXTS, "SWITCH", FOR_SANDBOX, "no-patching, no-shortcuts, no-namespaces, no-landlock, slot-copies or statistics")
 OPTION(STAT, "stat", 0, KIND_FLAG, "", FOR_DIFF, "Summarise instead of printing a patch")
 OPTION(ALLOW_RISKY, "allow-risky", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply PATH, though it can run outside the sandbox")
 OPTION(OVERWRITE, "overwrite", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply PATH, though the host has changed it too")

@@ -48,7 +48,8 @@ struct option_row {
 };
 extern const struct option_row option_rows[OPTION_TOTAL];
 
-#define SETTINGS_DIAGNOSTICS "no-patching no-shortcuts no-namespaces no-landlock slot-copies"
+#define SETTINGS_DIAGNOSTICS \
+    "no-patching no-shortcuts no-namespaces no-landlock slot-copies statistics"
 
 enum layer {
     LAYER_ADMINISTRATOR,

@@ -22,7 +22,9 @@ struct snapshot {
 static int take_snapshot(const struct proc_node *node, struct task *task, struct snapshot *snapshot)
 {
     *snapshot = (struct snapshot){0};
-    if (task->mm)
+    process_settle_children(task->process);
+    task = proc_task(node);
+    if (task && task->mm)
         task_query_usage(task, snapshot->usage);
     snapshot->task = task = proc_task(node);
     if (!task)

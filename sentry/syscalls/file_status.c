@@ -34,9 +34,9 @@ static struct timespec time_of(struct statx_timestamp time)
 }
 
 /* On 64-bit machines libc's struct stat is the kernel's, and has no gaps. */
-static int write_stat(guest_address address, const struct statx *status)
+struct stat stat_from_statx(const struct statx *status)
 {
-    struct stat result = {
+    return (struct stat){
         .st_dev = makedev(status->stx_dev_major, status->stx_dev_minor),
         .st_ino = status->stx_ino,
         .st_nlink = status->stx_nlink,
@@ -51,6 +51,11 @@ static int write_stat(guest_address address, const struct statx *status)
         .st_mtim = time_of(status->stx_mtime),
         .st_ctim = time_of(status->stx_ctime),
     };
+}
+
+static int write_stat(guest_address address, const struct statx *status)
+{
+    struct stat result = stat_from_statx(status);
     return guest_write(address, &result, sizeof(result));
 }
 

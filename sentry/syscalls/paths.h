@@ -17,3 +17,5 @@ MUST_CHECK int path_find(int directory, guest_address address, int flags, struct
 MUST_CHECK int path_of_descriptor(int descriptor, struct dentry **dentry);
 /* Reads a struct that newer kernels have made longer: what we do not know of must be zero. */
 MUST_CHECK int extensible_read(void *to, size_t known, guest_address from, uint64_t size);
+
+struct stat stat_from_statx(const struct statx *status);

@@ -81,12 +81,12 @@ long sys_wait4(const struct syscall *call)
         return -EINVAL;
     if (pid == INT32_MIN)
         return -ESRCH;
-    struct wait_request request = {P_PID, pid, (int)(options | WEXITED)};
+    struct wait_request request = {P_PID, pid, (int)(options | WEXITED), call->arguments[3]};
     if (pid <= 0) {
         request.type = pid == -1 ? P_ALL : P_PGID;
         request.id = pid ? -pid : caller->process_group();
     }
-    struct wait_result result;
+    struct wait_result result = {0};
     long found = process_wait(&request, &result);
     if (found <= 0)
         return found;
@@ -102,8 +102,9 @@ static long wait_by_pidfd(struct wait_request request, struct wait_result *resul
     if (!process || !process->leader)
         return process ? -ECHILD : -EBADF;
     bool would_block = (file->flags & O_NONBLOCK) && !(request.options & WNOHANG);
-    request =
-        (struct wait_request){P_PID, process->pid, request.options | (would_block ? WNOHANG : 0)};
+    request.type = P_PID;
+    request.id = process->pid;
+    request.options |= would_block ? WNOHANG : 0;
     long found = process_wait(&request, result);
     return found == 0 && would_block ? -EAGAIN : found;
 }
@@ -112,7 +113,8 @@ long sys_waitid(const struct syscall *call)
 {
     unsigned type = call->arguments[0];
     unsigned options = call->arguments[3];
-    struct wait_request request = {type, (pid_t)call->arguments[1], (int)options};
+    struct wait_request request = {type, (pid_t)call->arguments[1], (int)options,
+                                   call->arguments[4]};
     if ((options & ~(WAIT_COMMON_OPTIONS | WEXITED | WNOWAIT)) ||
         !(options & (WEXITED | WSTOPPED | WCONTINUED)) || type > WAIT_FOR_PIDFD ||
         (type != P_ALL && request.id < (type == P_PID)))

@@ -93,6 +93,8 @@ long sys_getrusage(const struct syscall *call)
     int who = call->arguments[0];
     if (who != RUSAGE_SELF && who != RUSAGE_THREAD && who != RUSAGE_CHILDREN)
         return -EINVAL;
+    if (who == RUSAGE_CHILDREN)
+        process_settle_children(task_current()->process);
     struct usage usage = who == RUSAGE_CHILDREN ? task_current()->process->children_usage
                                                 : own_usage(who == RUSAGE_THREAD);
     struct rusage shown = rusage_from_usage(&usage);
@@ -102,8 +104,9 @@ long sys_getrusage(const struct syscall *call)
 long sys_times(const struct syscall *call)
 {
     if (call->arguments[0]) {
-        const struct process *process = task_current()->process;
+        struct process *process = task_current()->process;
         int64_t user, system;
+        process_settle_children(process);
         process_cpu_time(process, &user, &system);
         struct tms times = {
             .tms_utime = user / NANOSECONDS_PER_TICK,

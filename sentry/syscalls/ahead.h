@@ -1,0 +1,13 @@
+/* Route 2, on the sentry's side: what the stub is given, so that it can answer later calls alone.
+ */
+#pragma once
+
+#include "sentry/kernel/task.h"
+#include "syscall.h"
+
+void ahead_start(struct published *published);
+/* Around each call. Neither parks. */
+void ahead_begin_call(struct task *task, const struct syscall *call);
+void ahead_end_call(struct task *task, const struct syscall *call, long result);
+/* Before any task resumes, so that none can learn of a change and then miss it. */
+void ahead_publish(void);

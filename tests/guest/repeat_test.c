@@ -1,0 +1,182 @@
+/*
+ * Calls that the stub may answer from memory: repeated lookups, and a file that was just opened.
+ * Each case changes something behind the answer, which must then change too.
+ */
+#include "harness.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#define REPEATS 40
+
+static void append(const char *path, const char *text)
+{
+    int descriptor = CHECK_OK(open(path, O_WRONLY | O_CREAT | O_APPEND, 0644));
+    CHECK_EQUAL(write(descriptor, text, strlen(text)), strlen(text));
+    close(descriptor);
+}
+
+/* With an access time in the future, a read leaves no trace, so the file is sent ahead. */
+static int open_new(const char *text)
+{
+    append("file", text);
+    CHECK_OK(utimensat(AT_FDCWD, "file",
+                       (struct timespec[]){{time(NULL) + 100, 0}, {0, UTIME_OMIT}}, 0));
+    return CHECK_OK(open("file", O_RDONLY));
+}
+
+static const char *read_text(int descriptor, size_t length)
+{
+    static char text[64];
+    text[CHECK_OK(read(descriptor, text, length))] = 0;
+    return text;
+}
+
+/* The size, or minus the error: the same every time. */
+static long size_of(const char *path)
+{
+    long first = 0;
+    for (int i = 0; i < REPEATS; i++) {
+        struct stat status;
+        long size = stat(path, &status) == 0 ? status.st_size : -errno;
+        first = i ? first : size;
+        CHECK_EQUAL(size, first);
+    }
+    return first;
+}
+
+TEST(lookups_follow_changes_by_another_process)
+{
+    for (long step = 0; step < 4; step++) {
+        CHECK_EQUAL(size_of("file"), step == 0 || step == 3 ? -ENOENT : step);
+        pid_t child = CHECK_OK(fork());
+        if (child == 0) {
+            if (step == 2)
+                rename("file", "other");
+            else
+                append("file", "x");
+            _exit(0);
+        }
+        CHECK_EQUAL(test_wait(child), 0);
+    }
+}
+
+TEST(lookups_follow_the_working_directory)
+{
+    append("file", "abc");
+    CHECK_OK(mkdir("folder", 0755));
+    CHECK_EQUAL(size_of("file"), 3);
+    CHECK_OK(chdir("folder"));
+    CHECK_EQUAL(size_of("file"), -ENOENT);
+}
+
+TEST(lookups_follow_ids_and_modes)
+{
+    CHECK_OK(mkdir("folder", 0700));
+    append("folder/file", "abc");
+    CHECK_EQUAL(size_of("folder/file"), 3);
+    CHECK_OK(geteuid() == 0 ? seteuid(1) : chmod("folder", 0));
+    CHECK_EQUAL(size_of("folder/file"), -EACCES);
+    CHECK_OK(getuid() == 0 ? seteuid(0) : chmod("folder", 0700));
+}
+
+TEST(lookups_in_proc_are_never_kept)
+{
+    CHECK_EQUAL(size_of("/proc/self/fd/50"), -ENOENT);
+    CHECK_OK(dup2(open_new("abc"), 50));
+    CHECK_EQUAL(size_of("/proc/self/fd/50"), 3);
+    close(50);
+    CHECK_EQUAL(size_of("/proc/self/fd/50"), -ENOENT);
+}
+
+TEST(a_repeated_readlink_minds_its_buffer)
+{
+    char text[8];
+    CHECK_OK(symlink("target", "link"));
+    for (int i = 0; i < REPEATS; i++) {
+        CHECK_EQUAL(readlink("link", text, sizeof(text)), 6);
+        CHECK(memcmp(text, "target", 6) == 0);
+        memset(text, 0, sizeof(text));
+        CHECK_EQUAL(readlink("link", text, 3), 3);
+        CHECK_STRING(text, "tar");
+        CHECK_FAILS(readlink("link", test_bad_address(), sizeof(text)), EFAULT);
+    }
+}
+
+TEST(an_open_file_shows_later_writes)
+{
+    struct stat status;
+    int descriptor = open_new("abc");
+    CHECK_STRING(read_text(descriptor, 2), "ab");
+    append("file", "def");
+    CHECK(fstat(descriptor, &status) == 0 && status.st_size == 6);
+    CHECK_STRING(read_text(descriptor, 60), "cdef");
+    CHECK_STRING(read_text(descriptor, 60), "");
+    append("file", "g");
+    CHECK_STRING(read_text(descriptor, 60), "g");
+}
+
+static void *read_two(void *descriptor)
+{
+    CHECK_STRING(read_text(*(int *)descriptor, 2), "cd");
+    return NULL;
+}
+
+TEST(threads_copies_and_children_share_the_offset)
+{
+    pthread_t thread;
+    int descriptor = open_new("abcdefghijkl");
+    CHECK_STRING(read_text(descriptor, 2), "ab");
+    pthread_create(&thread, NULL, read_two, &descriptor);
+    pthread_join(thread, NULL);
+    CHECK_EQUAL(lseek(descriptor, 1, SEEK_CUR), 5);
+    pid_t child = CHECK_OK(fork());
+    if (child == 0)
+        _exit(strcmp(read_text(descriptor, 2), "fg") != 0);
+    CHECK_EQUAL(test_wait(child), 0);
+    CHECK_STRING(read_text(CHECK_OK(dup(descriptor)), 2), "hi");
+    CHECK_STRING(read_text(descriptor, 60), "jkl");
+    CHECK_FAILS(lseek(descriptor, -100, SEEK_CUR), EINVAL);
+}
+
+TEST(a_close_frees_the_number_and_ends_no_later_lock)
+{
+    int descriptor = open_new("abc");
+    CHECK_FAILS(read(descriptor, test_bad_address(), 1), EFAULT);
+    CHECK_OK(close(descriptor));
+    CHECK_FAILS(close(descriptor), EBADF);
+    CHECK_EQUAL(open("file", O_RDONLY), descriptor);
+    int other = CHECK_OK(open("file", O_RDONLY));
+    CHECK_OK(close(other));
+    CHECK_OK(fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_RDLCK}));
+    CHECK_EQUAL(dup(0), other);
+    struct flock probe = {.l_type = F_WRLCK};
+    CHECK_OK(fcntl(descriptor, F_OFD_GETLK, &probe));
+    CHECK_EQUAL(probe.l_type, F_RDLCK);
+}
+
+TEST(a_new_watch_sees_the_close)
+{
+    struct inotify_event event;
+    int watcher = CHECK_OK(inotify_init1(IN_NONBLOCK));
+    int descriptor = open_new("abc");
+    CHECK_OK(inotify_add_watch(watcher, "file", IN_CLOSE_NOWRITE));
+    CHECK_OK(close(descriptor));
+    CHECK_EQUAL(read(watcher, &event, sizeof(event)), sizeof(event));
+}
+
+TEST(opening_alone_moves_no_access_time)
+{
+    struct stat status;
+    append("file", "abc");
+    CHECK_OK(utimensat(AT_FDCWD, "file", (struct timespec[]){{1000, 0}, {0, UTIME_OMIT}}, 0));
+    CHECK_OK(close(CHECK_OK(open("file", O_RDONLY))));
+    CHECK_OK(chmod("file", 0600));
+    CHECK(stat("file", &status) == 0 && status.st_atime == 1000);
+}

@@ -4,9 +4,13 @@
  * A stream is read only while the socket's receive queue has room, and written as the proxy takes
  * it, so a connection holds a few hundred kilobytes however much passes through. The host's watch
  * is edge-triggered: readable and writable stay set until the host says EAGAIN.
+ *
+ * A guest that reads in bulk gets the bytes straight from the stream. Its queue then holds only a
+ * few, which are there to make the socket readable.
  */
 #include "outside.h"
 
+#include "counters.h"
 #include "dns.h"
 #include "host.h"
 #include "report.h"
@@ -17,6 +21,7 @@
 
 #define BUCKETS 1024
 #define SEND_BUFFER 87040
+#define FORETASTE_BYTES 512
 /* After a reset, what the proxy had already passed on can still be read, up to this much. */
 #define SALVAGE_MAX (4 * MIB)
 /* Denials that are reported when there is no proxy to count them. */
@@ -28,7 +33,7 @@ struct outside_stream {
     struct list_link link;
     struct host_watch watch;
     int descriptor; /* -1 until the proxy has answered */
-    bool readable, writable;
+    bool readable, writable, hung_up;
 };
 
 static struct list table[BUCKETS];
@@ -50,9 +55,9 @@ static void send_reset(uint64_t id)
 }
 
 /* Returns what the host's read returned, or -ENOBUFS. */
-static ssize_t read_once(struct tcp_socket *self)
+static ssize_t read_once(struct tcp_socket *self, size_t size)
 {
-    struct packet *packet = packet_create(TCP_PACKET_BYTES);
+    struct packet *packet = packet_create(size);
     if (!packet)
         return -ENOBUFS;
     ssize_t count =
@@ -71,29 +76,68 @@ static void reset(struct tcp_socket *self)
 {
     struct socket *socket = socket_get(tcp_socket(self));
     while (self->stream && self->stream->descriptor >= 0 && !self->fin_received &&
-           socket->received.bytes < SALVAGE_MAX && read_once(self) > 0)
+           socket->received.bytes < SALVAGE_MAX && read_once(self, TCP_PACKET_BYTES) > 0)
         continue;
     tcp_input_reset(self);
     socket_put(socket);
 }
 
+/* result is what a read gave in place of bytes. */
+static void meet_end(struct tcp_socket *self, ssize_t result)
+{
+    if (result == -EAGAIN) {
+        self->stream->readable = false;
+    } else if (result < 0) {
+        tcp_finish(self, result == -ENOBUFS ? result : -ECONNRESET, true);
+    } else {
+        /* Only the channel can tell an orderly end from a reset. */
+        outside_events++;
+        channel_read();
+        if (self->stream)
+            tcp_input_fin(self);
+    }
+}
+
+static bool may_read(const struct tcp_socket *self)
+{
+    return self->stream && self->stream->readable && !self->fin_received;
+}
+
 static void refill(struct tcp_socket *self)
 {
-    while (self->stream && self->stream->readable && !self->fin_received &&
-           tcp_window_is_open(self)) {
-        ssize_t count = read_once(self);
-        if (count == -EAGAIN) {
-            self->stream->readable = false;
-        } else if (count < 0) {
-            tcp_finish(self, count == -ENOBUFS ? count : -ECONNRESET, true);
-        } else if (count == 0) {
-            /* Only the channel can tell an orderly end from a reset. */
-            outside_events++;
-            channel_read();
-            if (self->stream)
-                tcp_input_fin(self);
-        }
+    const struct socket *socket = tcp_socket(self);
+    while (may_read(self) && tcp_window_is_open(self)) {
+        bool sparing =
+            self->reads_in_bulk && !self->stream->hung_up && socket->options.receive_low_water == 1;
+        if (sparing && socket->received.bytes > 0)
+            return;
+        ssize_t count = read_once(self, sparing ? FORETASTE_BYTES : TCP_PACKET_BYTES);
+        if (count <= 0)
+            meet_end(self, count);
     }
+}
+
+static ssize_t read_chunk(void *stream, void *chunk, size_t length)
+{
+    return host_read(((struct outside_stream *)stream)->descriptor, chunk, length, HOST_POSITION,
+                     0);
+}
+
+static ssize_t read_directly(struct tcp_socket *self, struct io *io)
+{
+    if (!may_read(self) || self->state == TCP_SYN_SENT ||
+        (tcp_socket(self)->shutdown & SHUTDOWN_RECEIVE))
+        return 0;
+    ssize_t count = io_fill(io, read_chunk, self->stream);
+    if (count > 0) {
+        outside_events++;
+        self->bytes_received += count;
+        count_traffic(netstack_counters.received, &self->inet.remote.address, count);
+    } else if (count != -EFAULT) {
+        meet_end(self, count);
+        return 0;
+    }
+    return count;
 }
 
 static void write_queue(struct tcp_socket *self)
@@ -144,7 +188,7 @@ static void leave(struct tcp_socket *self, bool tell_reset)
     wait_queue_wake(&progress, POLLOUT);
 }
 
-static const struct tcp_link outside_link = {transmit, refill, leave, SEND_BUFFER};
+static const struct tcp_link outside_link = {transmit, refill, leave, SEND_BUFFER, read_directly};
 
 static void ready(struct host_watch *watch, uint32_t events)
 {
@@ -153,6 +197,10 @@ static void ready(struct host_watch *watch, uint32_t events)
     struct socket *socket = socket_get(tcp_socket(self));
     stream->readable |= (events & (POLLIN | POLLHUP | POLLERR)) != 0;
     stream->writable |= (events & (POLLOUT | POLLHUP | POLLERR)) != 0;
+    stream->hung_up |= (events & (POLLRDHUP | POLLHUP | POLLERR)) != 0;
+    /* What stays in the stream has arrived all the same, and that is an edge. */
+    if ((events & POLLIN) && self->reads_in_bulk && socket->received.bytes > 0)
+        socket_wake(socket, EVENTS_READABLE);
     refill(self);
     if (self->stream && !self->timer.armed)
         transmit(self);

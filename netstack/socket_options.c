@@ -7,7 +7,9 @@
 
 #include <limits.h>
 #include <linux/capability.h>
+#include <linux/sockios.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/time.h>
 
 #define SEND_BUFFER_MIN 4608
@@ -159,7 +161,8 @@ static int set_special(struct socket *socket, const struct socket_option *option
         return 0;
     case SO_RCVLOWAT:
         options->receive_low_water = value < 0 ? INT_MAX : MAX(value, 1);
-        if (socket->received.bytes >= (size_t)options->receive_low_water)
+        if (socket->operations->measure &&
+            socket->operations->measure(socket, SIOCINQ) >= options->receive_low_water)
             socket_wake(socket, EVENTS_DATA);
         return 0;
     case SO_TIMESTAMP:

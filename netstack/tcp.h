@@ -26,6 +26,8 @@ struct tcp_link {
     void (*leave)(struct tcp_socket *self, bool reset);
     /* What SO_SNDBUF becomes, unless the guest has set it. */
     int send_buffer;
+    /* Reads past the empty receive queue. Returns the count, 0 or -EFAULT. May be NULL. */
+    ssize_t (*read_directly)(struct tcp_socket *self, struct io *io);
 };
 
 struct tcp_options {
@@ -49,7 +51,8 @@ struct tcp_socket {
 
     struct packet_queue sending;
     bool fin_due, fin_received;
-    bool wants_room; /* someone found the send buffer full, and waits to hear */
+    bool wants_room;    /* someone found the send buffer full, and waits to hear */
+    bool reads_in_bulk; /* the last read was large and plain, so the next may skip the queue */
     uint64_t bytes_sent, bytes_received;
 
     enum {

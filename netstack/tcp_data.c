@@ -12,6 +12,8 @@
 
 /* Small writes get this much room, so that those which follow can join them. */
 #define SMALL_PACKET_BYTES 1024
+/* From this size on, a host call of its own costs a read less than a copy does. */
+#define BULK_READ_BYTES (32 * KIB)
 #define CORK_DURATION (NANOSECONDS_PER_SECOND / 5)
 
 static size_t send_limit(const struct tcp_socket *self)
@@ -214,6 +216,17 @@ static void refill(struct tcp_socket *self)
         self->link->refill(self);
 }
 
+/* Returns the count, 0 if the queue must be used, or an error. */
+static ssize_t read_directly(struct tcp_socket *self, struct reading *reading)
+{
+    if (!self->reads_in_bulk || tcp_socket(self)->received.bytes > 0 || !self->link ||
+        !self->link->read_directly || (reading->message->flags & (MSG_PEEK | MSG_TRUNC)))
+        return 0;
+    ssize_t count = self->link->read_directly(self, reading->message->io);
+    reading->copied += MAX(count, 0);
+    return count;
+}
+
 static int read_stream(struct tcp_socket *self, struct reading *reading)
 {
     struct socket *socket = tcp_socket(self);
@@ -222,6 +235,12 @@ static int read_stream(struct tcp_socket *self, struct reading *reading)
     int64_t deadline = socket_deadline(socket->options.receive_timeout, message->flags);
     int result = 0;
     while (result == 0 && !(reading->copied > 0 && urgent_is_at(self, reading->offset))) {
+        ssize_t count = read_directly(self, reading);
+        if (count < 0 || (count > 0 && message->io->remaining == 0))
+            return MIN(count, 0);
+        if (count > 0)
+            continue;
+        self->reads_in_bulk &= !(message->flags & MSG_PEEK);
         if (reading->offset >= socket->received.bytes)
             refill(self);
         if (reading->offset < socket->received.bytes) {
@@ -248,6 +267,7 @@ ssize_t tcp_receive(struct socket *socket, struct socket_message *message)
         return receive_urgent(self, message);
 
     struct reading reading = {message, socket_peek_skip(socket, message->flags), 0};
+    self->reads_in_bulk = message->io->remaining >= BULK_READ_BYTES;
     int result = read_stream(self, &reading);
     if (reading.copied > 0)
         refill(self);
@@ -295,5 +315,9 @@ long tcp_measure(struct socket *socket, unsigned request)
         return urgent_is_at(self, 0);
     if (socket->listening)
         return -EINVAL;
-    return request == SIOCINQ ? readable_bytes(self) : self->sending.bytes;
+    if (request != SIOCINQ)
+        return self->sending.bytes;
+    self->reads_in_bulk = false;
+    refill(self);
+    return readable_bytes(self);
 }

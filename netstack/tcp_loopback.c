@@ -59,7 +59,7 @@ static void leave(struct tcp_socket *self, bool reset)
         tcp_input_reset(peer);
 }
 
-static const struct tcp_link loopback_link = {transmit, refill, leave, SEND_BUFFER};
+static const struct tcp_link loopback_link = {transmit, refill, leave, SEND_BUFFER, NULL};
 
 static void join(struct tcp_socket *self, struct tcp_socket *listener)
 {

@@ -71,7 +71,7 @@ static void leave(UNUSED struct tcp_socket *self, UNUSED bool reset)
 {
 }
 
-static const struct tcp_link resolver_link = {serve, serve, leave, SEND_BUFFER};
+static const struct tcp_link resolver_link = {serve, serve, leave, SEND_BUFFER, NULL};
 
 void tcp_resolver_connect(struct tcp_socket *self)
 {

@@ -89,7 +89,7 @@ static void relay(struct connection *connection)
     for (;;) {
         guest->waits = server->waits = 0;
         bool changed = fill_guest(connection);
-        changed |= peer_fill(server);
+        changed |= connection->http ? peer_fill(server) : peer_pass(server, guest);
         changed |= step(connection);
         changed |= peer_flush(server);
         changed |= peer_flush(guest);

@@ -1,6 +1,7 @@
 #include "peer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <poll.h>
@@ -9,6 +10,10 @@
 
 #define FIRST_READ_SIZE (16 * KIB)
 #define QUEUE_BYTES (128 * KIB)
+/* Pipes count against a quota that all programs of the user share. */
+#define PIPES_MAX 16
+#define PIPE_BYTES (256 * KIB)
+#define SEND_BUFFER_BYTES (1024 * KIB) /* the kernel doubles it */
 #define HANDSHAKE_SECONDS 30
 
 enum {
@@ -16,6 +21,8 @@ enum {
     TRANSFER_BLOCKED = -1,
     TRANSFER_ERROR = -2
 };
+
+static _Atomic int pipe_count;
 
 static ssize_t tls_outcome(struct peer *peer, int result)
 {
@@ -126,6 +133,59 @@ bool peer_forward(struct peer *from, struct peer *to)
     return true;
 }
 
+/* Larger buffers only save wake-ups, so it does not matter if the host grants less. */
+static void open_pipe(struct peer *from, const struct peer *to)
+{
+    from->has_pipe = ++pipe_count <= PIPES_MAX && pipe2(from->pipe, O_NONBLOCK) == 0;
+    if (!from->has_pipe) {
+        pipe_count--;
+        return;
+    }
+    fcntl(from->pipe[1], F_SETPIPE_SZ, (int)PIPE_BYTES);
+    setsockopt(to->descriptor, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+}
+
+static bool may_splice(struct peer *from, const struct peer *to)
+{
+    if (from->read_size < QUEUE_BYTES || from->tls || to->tls || from->ended || to->closed)
+        return false;
+    if (!from->has_pipe)
+        open_pipe(from, to);
+    return from->has_pipe;
+}
+
+/* What the other peer does not take at once joins its output, and peer_flush meets any error. */
+static void empty_pipe(struct peer *from, struct peer *to, size_t held)
+{
+    ssize_t count = splice(from->pipe[0], NULL, to->descriptor, NULL, held, SPLICE_F_NONBLOCK);
+    for (held -= MAX(count, 0); held > 0; held -= count) {
+        count = read(from->pipe[0], buffer_reserve(&to->output, held), held);
+        if (count <= 0) {
+            from->ended = from->broken = true;
+            return;
+        }
+        to->output.end += count;
+    }
+}
+
+bool peer_pass(struct peer *from, struct peer *to)
+{
+    if (!may_splice(from, to))
+        return peer_fill(from);
+    if (buffer_length(&from->input) > 0 || peer_is_congested(to))
+        return false;
+    ssize_t count =
+        splice(from->descriptor, NULL, from->pipe[1], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+    /* splice also stops in front of an urgent byte, which only a read steps over. */
+    if (count == 0 || (count < 0 && errno == EAGAIN))
+        return peer_fill(from);
+    if (count > 0)
+        empty_pipe(from, to, count);
+    else
+        from->ended = from->broken = true;
+    return true;
+}
+
 bool peer_wait(struct peer *one, struct peer *other, int seconds)
 {
     struct peer *peers[] = {one, other};
@@ -158,6 +218,11 @@ void peer_close(struct peer *peer)
     SSL_free(peer->tls);
     if (peer->descriptor >= 0)
         close(peer->descriptor);
+    if (peer->has_pipe) {
+        close(peer->pipe[0]);
+        close(peer->pipe[1]);
+        pipe_count--;
+    }
     buffer_free(&peer->input);
     buffer_free(&peer->output);
     *peer = (struct peer){.descriptor = -1};

@@ -25,6 +25,7 @@ struct mapping_source {
 /* Any member may be NULL. All but poll, queue and release may park. */
 struct file_operations {
     const char *kind; /* as /proc/PID/fd shows a file with no path: "pipe", "[eventfd]" */
+    bool is_sink;     /* every write succeeds, and has no effect */
 
     /*
      * offset is NULL for a file with no seek; otherwise it is advanced. flags is the file's status

@@ -156,6 +156,7 @@ struct lease {
     uint32_t length; /* of the file's start, in leased_bytes */
     uint64_t end;    /* the file's size, or UINT64_MAX if that has not been seen */
     uint64_t generation;
+    bool is_sink; /* instead of all that, it may be written, to no effect */
     bool has_status;
     unsigned char stat[STAT_BYTES];
     unsigned char statx[STATX_BYTES];

@@ -115,7 +115,7 @@ static long random_ioctl(UNUSED struct file *file, unsigned request, guest_addre
 }
 
 static const struct file_operations memory_devices[] = {
-    [MINOR_NULL] = {.read = null_read, .write = null_write, .seek = device_seek},
+    [MINOR_NULL] = {.is_sink = true, .read = null_read, .write = null_write, .seek = device_seek},
     [MINOR_ZERO] = {.read = zero_read, .write = null_write, .seek = device_seek, .map = zero_map},
     [MINOR_FULL] = {.read = zero_read, .write = full_write, .seek = device_seek},
     [MINOR_RANDOM] = {.read = random_read,

@@ -72,6 +72,11 @@ bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6],
     *result = 0;
     if (number == __NR_close)
         return atomic_compare_exchange_strong(&lease->state, &state, LEASE_CLOSED);
+    if (lease->is_sink || number == __NR_write) {
+        *result = (int64_t)arguments[2];
+        return lease->is_sink && number == __NR_write && arguments[2] <= GIB &&
+               arguments[1] <= USER_ADDRESS_END - GIB;
+    }
     return stub_is_current(GENERATION_ALL, lease->generation) &&
            serve(slot, state, number, arguments, result);
 }

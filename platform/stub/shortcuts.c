@@ -90,6 +90,7 @@ bool stub_shortcut(struct stub_thread *self, long number, const uint64_t argumen
     case __NR_futex:
         return futex(self, arguments, result);
     case __NR_read:
+    case __NR_write:
     case __NR_pread64:
     case __NR_lseek:
     case __NR_fstat:

@@ -1,7 +1,7 @@
 /*
  * The stub gets only what its own task has just been allowed to see. It may keep the answer to a
- * lookup, and it gets a lease on a file that it has opened for reading. Both lapse when any file
- * changes, or with the epoch in which the host's files are trusted.
+ * lookup, and it gets a lease on a file that it has opened for reading, or on /dev/null. Both lapse
+ * when any file changes, or with the epoch in which the host's files are trusted.
  */
 #include "ahead.h"
 
@@ -56,7 +56,8 @@ static bool lease_is_closed(struct descriptor_claim *claim)
 static bool settle_lease(struct descriptor_claim *claim, struct file *file)
 {
     uint64_t state = atomic_exchange(&lease_of(claim)->state, 0);
-    file->offset = (int64_t)(state & LEASE_OFFSET);
+    if (!file->operations->is_sink)
+        file->offset = (int64_t)(state & LEASE_OFFSET);
     return state & LEASE_CLOSED;
 }
 
@@ -64,11 +65,12 @@ static bool settle_lease(struct descriptor_claim *claim, struct file *file)
 static bool can_be_leased(const struct file *file)
 {
     const struct node *node = file->node;
-    return file->operations->peek && file->references == 1 && !file->dentry->deleted &&
-           (file->flags & (O_ACCMODE | O_PATH | O_DIRECT)) == O_RDONLY &&
-           (uint64_t)file->offset <= LEASE_OFFSET && !node->writers && !node->locks &&
-           list_is_empty(&node->leases) && list_is_empty(&node->watchers) &&
-           list_is_empty(&file->dentry->parent->node->watchers);
+    bool is_private_reader = file->operations->peek && file->references == 1 && !node->writers &&
+                             (file->flags & (O_ACCMODE | O_PATH | O_DIRECT)) == O_RDONLY;
+    bool is_sink = file->operations->is_sink && file_is_writable(file);
+    return (is_private_reader || is_sink) && file->dentry && !file->dentry->deleted &&
+           (uint64_t)file->offset <= LEASE_OFFSET && !node->locks && list_is_empty(&node->leases) &&
+           list_is_empty(&node->watchers) && list_is_empty(&file->dentry->parent->node->watchers);
 }
 
 static void send_start_of_file(struct slot *slot, struct file *file)
@@ -102,7 +104,8 @@ static void grant_lease(struct task *task, int descriptor, bool is_new, bool fel
     bool is_at_end = fell_short && file->offset == file->node->attributes.size;
     lease->end = is_at_end ? (uint64_t)file->offset : UINT64_MAX;
     lease->has_status = false;
-    if (is_new)
+    lease->is_sink = file->operations->is_sink;
+    if (is_new && !lease->is_sink)
         send_start_of_file(slot, file);
     lease->generation = generation(GENERATION_ALL);
     atomic_store_explicit(&lease->state, LEASE_HELD | file->offset, memory_order_release);
@@ -149,7 +152,8 @@ void ahead_end_call(struct task *task, const struct syscall *call, long result)
             grant_lease(task, (int)result, true, false);
         break;
     case SYS_read:
-        /* The next call is likely a read that finds the end, or the close. */
+    case SYS_write:
+        /* The next call is likely a read that finds the end, the close, or another write. */
         if (result >= 0)
             grant_lease(task, (int)call->arguments[0], false,
                         (uint64_t)result < call->arguments[2]);

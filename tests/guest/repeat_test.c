@@ -171,6 +171,16 @@ TEST(a_new_watch_sees_the_close)
     CHECK_EQUAL(read(watcher, &event, sizeof(event)), sizeof(event));
 }
 
+TEST(dev_null_takes_writes_only_while_it_is_the_descriptor)
+{
+    int descriptor = CHECK_OK(open("/dev/null", O_WRONLY));
+    for (int i = 0; i < REPEATS; i++)
+        CHECK_EQUAL(write(descriptor, "abc", 3), 3);
+    CHECK_OK(dup2(CHECK_OK(open("file", O_WRONLY | O_CREAT, 0644)), descriptor));
+    CHECK_EQUAL(write(descriptor, "abc", 3), 3);
+    CHECK_EQUAL(size_of("file"), 3);
+}
+
 TEST(opening_alone_moves_no_access_time)
 {
     struct stat status;

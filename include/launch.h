@@ -11,6 +11,7 @@
 
 enum launch_descriptor {
     /* 0, 1 and 2 carry the guest's standard streams. */
+    LAUNCH_STREAMS = 3,
     LAUNCH_RECORDS = 3, /* a memfd that holds the records */
     LAUNCH_CONTROL = 4, /* SOCK_SEQPACKET: one struct control_message a packet */
     LAUNCH_STUB = 5,    /* the stub's program file, open for reading */
@@ -22,13 +23,16 @@ enum launch_descriptor {
  * A record is a key and up to LAUNCH_FIELDS_MAX strings. Numbers are decimal, modes octal.
  *
  *   argument TEXT            the command, one record a word; it is looked up in the guest's PATH
- *   variable NAME=VALUE
+ *   variable NAME=VALUE [own]    a command that joins gets it too, unless it is marked
  *   directory PATH           where the command starts
  *   user UID GID             group GID (supplementary)    umask MODE    hostname NAME
  *   ignore SIGNAL            the command starts with this signal ignored
+ *   capabilities EFFECTIVE PERMITTED INHERITABLE BOUNDING AMBIENT    each as a mask
+ *   rlimit RESOURCE SOFT HARD    no-new-privileges
  *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
  *                            no-namespaces, no-landlock, slot-copies (as under Yama),
- *                            statistics, as-init (the command is pid 1)
+ *                            statistics, as-init (the command is pid 1),
+ *                            held (the command is loaded, and waits for CONTROL_RELEASE)
  *   limit NAME NUMBER [at-most]    pids, memory, disk; at-most never raises the default
  *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
  *                            sources are numbered from 0
@@ -65,9 +69,19 @@ void launch_add_fields(struct launch_builder *builder, const char *const *key_an
 /* Frees the builder's memory. Returns a close-on-exec memfd, or a negative errno. */
 int launch_finish(struct launch_builder *builder);
 
-/* Reading. The records stay valid for the life of the process. */
-MUST_CHECK int launch_load(int descriptor);
+struct launch_set {
+    struct launch_record *items; /* to be freed; they point into the bytes */
+    size_t count;
+};
+
+MUST_CHECK int launch_set_parse(struct launch_set *set, const char *bytes, size_t length);
 /* The first record with this key after previous, which may be NULL. */
+const struct launch_record *launch_set_next(const struct launch_set *set, const char *key,
+                                            const struct launch_record *previous);
+
+/* Reading this process's own records, which stay valid for its life. */
+extern struct launch_set launch_records;
+MUST_CHECK int launch_load(int descriptor);
 const struct launch_record *launch_next(const char *key, const struct launch_record *previous);
 bool launch_has_option(const char *name);
 uint64_t launch_limit(const char *name, uint64_t otherwise);
@@ -76,9 +90,10 @@ int launch_source(size_t number);
 bool launch_source_is_writable(size_t number);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): this declares a variable. */
-#define LAUNCH_FOR_EACH(record, key) \
-    for (const struct launch_record *record = launch_next(key, NULL); record; \
-         record = launch_next(key, record))
+#define LAUNCH_SET_FOR_EACH(record, set, key) \
+    for (const struct launch_record *record = launch_set_next(set, key, NULL); record; \
+         record = launch_set_next(set, key, record))
+#define LAUNCH_FOR_EACH(record, key) LAUNCH_SET_FOR_EACH(record, &launch_records, key)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 enum control_kind {
@@ -95,8 +110,27 @@ enum control_kind {
     CONTROL_STATISTICS,     /* values count calls, those that trapped, and those that crossed */
 
     /* From interpose. */
-    CONTROL_SIGNAL, /* values[0] goes to the command; to its whole group if values[1] is 1 */
+    CONTROL_SIGNAL, /* values[0] is the signal, and values[1] an enum signal_reach */
     CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
+    CONTROL_RELEASE,
+    CONTROL_JOIN, /* one more command; its enum join_descriptor come with the packet */
+};
+
+enum signal_reach {
+    SIGNAL_THE_COMMAND,
+    SIGNAL_ITS_GROUP,
+    SIGNAL_EVERYONE,
+};
+
+/*
+ * 0, 1 and 2 are the streams. The records are those that describe a command, from "argument" to
+ * "no-new-privileges", and "stream"; with no "user" it has the first command's. The channel is a
+ * non-blocking one like LAUNCH_CONTROL, for the messages about that command and its signals.
+ */
+enum join_descriptor {
+    JOIN_RECORDS = LAUNCH_STREAMS,
+    JOIN_CHANNEL,
+    JOIN_DESCRIPTORS,
 };
 
 enum usage_value {

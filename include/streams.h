@@ -5,6 +5,7 @@
 
 #include <sys/epoll.h>
 
+struct launch_set;
 struct pipe;
 struct terminal;
 
@@ -64,10 +65,12 @@ MUST_CHECK int epoll_control(struct file *file, int operation, struct file *targ
 MUST_CHECK int epoll_collect(struct file *file, struct io *events, int64_t deadline);
 
 /*
- * Installs descriptors 0, 1 and 2 for the caller, the first task, which leads its session.
- * If a stream is a terminal, that becomes the session's.
+ * Installs descriptors 0, 1 and 2 for the caller, a command's task, which leads its session. If a
+ * stream is a terminal, that becomes the session's. The host descriptors that it takes become -1.
  */
-MUST_CHECK int standard_streams_open(void);
+MUST_CHECK int standard_streams_open(const struct launch_set *records, int host[3]);
+/* Parks until the terminals among the streams that had these descriptors have nothing to show. */
+void standard_streams_flush(const int host[3]);
 /* Parks until what the guest wrote has been handed to the host. */
 void standard_streams_drain(void);
 

@@ -11,8 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct launch_record *records;
-static size_t record_count;
+struct launch_set launch_records;
 
 static void append(struct launch_builder *builder, const void *bytes, size_t length)
 {
@@ -84,40 +83,48 @@ static const char *parse_record(const char *at, const char *end, struct launch_r
     return at;
 }
 
-int launch_load(int descriptor)
+int launch_set_parse(struct launch_set *set, const char *bytes, size_t length)
 {
-    struct stat status;
-    if (fstat(descriptor, &status) < 0)
-        return -errno;
-    const char *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (bytes == MAP_FAILED)
-        return -errno;
-    const char *end = bytes + status.st_size;
-
+    const char *end = bytes + length;
     size_t capacity = 0;
-    record_count = 0;
-    for (const char *at = bytes; at < end; record_count++) {
-        if (record_count == capacity) {
+    set->count = 0;
+    for (const char *at = bytes; at < end; set->count++) {
+        if (set->count == capacity) {
             capacity = capacity ? 2 * capacity : 256;
-            struct launch_record *grown = reallocarray(records, capacity, sizeof(*grown));
+            struct launch_record *grown = reallocarray(set->items, capacity, sizeof(*grown));
             if (!grown)
                 return -ENOMEM;
-            records = grown;
+            set->items = grown;
         }
-        at = parse_record(at, end, &records[record_count]);
+        at = parse_record(at, end, &set->items[set->count]);
         if (!at)
             return -EINVAL;
     }
     return 0;
 }
 
-const struct launch_record *launch_next(const char *key, const struct launch_record *previous)
+int launch_load(int descriptor)
 {
-    for (size_t i = previous ? previous - records + 1 : 0; i < record_count; i++) {
-        if (strcmp(records[i].key, key) == 0)
-            return &records[i];
+    struct stat status;
+    if (fstat(descriptor, &status) < 0)
+        return -errno;
+    const char *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    return bytes == MAP_FAILED ? -errno : launch_set_parse(&launch_records, bytes, status.st_size);
+}
+
+const struct launch_record *launch_set_next(const struct launch_set *set, const char *key,
+                                            const struct launch_record *previous)
+{
+    for (size_t i = previous ? previous - set->items + 1 : 0; i < set->count; i++) {
+        if (strcmp(set->items[i].key, key) == 0)
+            return &set->items[i];
     }
     return NULL;
+}
+
+const struct launch_record *launch_next(const char *key, const struct launch_record *previous)
+{
+    return launch_set_next(&launch_records, key, previous);
 }
 
 bool launch_has_option(const char *name)

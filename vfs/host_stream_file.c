@@ -9,12 +9,14 @@
 #include "host.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 struct host_file {
     int descriptor;
-    bool inherited;
+    unsigned files;
+    const struct file *inherited; /* NULL once that one is closed */
 };
 
 struct chunk_move {
@@ -24,12 +26,6 @@ struct chunk_move {
     bool writes;
 };
 
-/* By descriptor, then by whether the file is the inherited one. */
-static const struct host_file host_files[][2] = {
-    {{0, false}, {0, true}},
-    {{1, false}, {1, true}},
-    {{2, false}, {2, true}},
-};
 static const struct file_operations host_file_operations;
 
 static int descriptor_of(const struct file *file)
@@ -39,7 +35,7 @@ static int descriptor_of(const struct file *file)
 
 static bool is_inherited(const struct file *file)
 {
-    return ((const struct host_file *)file->object)->inherited;
+    return ((const struct host_file *)file->object)->inherited == file;
 }
 
 static ssize_t move_chunk(void *context, void *chunk, size_t length)
@@ -144,8 +140,22 @@ static int host_file_reopen(struct file *original, struct file *file)
     if (!host_stream_allows(descriptor_of(original), file->flags))
         return -EACCES;
     file->operations = &host_file_operations;
-    file->object = (void *)&host_files[descriptor_of(original)][false];
+    file->object = original->object;
+    ((struct host_file *)file->object)->files++;
     return 0;
+}
+
+static void host_file_release(struct file *file)
+{
+    struct host_file *host = file->object;
+    if (is_inherited(file))
+        host->inherited = NULL;
+    if (--host->files > 0)
+        return;
+    /* Sanitizers report to descriptor 2, so that number must not be given to another file. */
+    if (host->descriptor != STDERR_FILENO)
+        host_close(host->descriptor);
+    free(host);
 }
 
 static const struct file_operations host_file_operations = {
@@ -159,6 +169,7 @@ static const struct file_operations host_file_operations = {
     .sync = host_file_sync,
     .reopen = host_file_reopen,
     .stat = host_file_stat,
+    .release = host_file_release,
 };
 
 int host_stream_open_file(int descriptor, struct file **file)
@@ -166,7 +177,14 @@ int host_stream_open_file(int descriptor, struct file **file)
     int flags = host_control(descriptor, F_GETFL, 0);
     if (flags < 0)
         return flags;
-    return file_create_anonymous(&host_file_operations, (void *)&host_files[descriptor][true],
-                                 flags & ~(O_ASYNC | O_NONBLOCK), S_IFREG | 0600,
-                                 file_next_inode_number(), file);
+    struct host_file *host = malloc(sizeof(*host));
+    int error =
+        host ? file_create_anonymous(&host_file_operations, host, flags & ~(O_ASYNC | O_NONBLOCK),
+                                     S_IFREG | 0600, file_next_inode_number(), file)
+             : -ENOMEM;
+    if (error)
+        free(host);
+    else
+        *host = (struct host_file){descriptor, 1, *file};
+    return error;
 }

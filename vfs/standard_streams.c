@@ -1,4 +1,4 @@
-/* The first task's descriptors 0, 1 and 2, from the records of terminal_channel.h. */
+/* A command's descriptors 0, 1 and 2, from the records of terminal_channel.h. */
 #include "host.h"
 #include "host_stream.h"
 #include "launch.h"
@@ -17,9 +17,12 @@ static int open_terminal(int descriptor, struct file **file)
     return error ? error : terminal_open_peer(terminal, O_RDWR, file);
 }
 
-static int open_stream(const struct launch_record *record, int descriptor, struct file **file)
+static int open_stream(const struct launch_record *record, int *host, struct file **file)
 {
     const char *kind = record->fields[1];
+    int descriptor = *host;
+    if (strcmp(kind, "device") != 0 && strcmp(kind, "same") != 0)
+        *host = -1;
     if (strcmp(kind, "file") == 0)
         return host_stream_open_file(descriptor, file);
     if (strcmp(kind, "pipe") == 0 || strcmp(kind, "private-pipe") == 0)
@@ -33,18 +36,24 @@ static int open_stream(const struct launch_record *record, int descriptor, struc
     return *file ? 0 : -EINVAL;
 }
 
-int standard_streams_open(void)
+int standard_streams_open(const struct launch_set *records, int host[LAUNCH_STREAMS])
 {
-    LAUNCH_FOR_EACH(record, "stream") {
-        int descriptor = atoi(record->fields[0]);
+    LAUNCH_SET_FOR_EACH(record, records, "stream") {
+        unsigned number = strtoul(record->fields[0], NULL, 10);
         SCOPED_FILE *file = NULL;
-        int result = open_stream(record, descriptor, &file);
+        int result = number < LAUNCH_STREAMS ? open_stream(record, &host[number], &file) : -EBADF;
         if (result == 0)
-            result = descriptor_install_at(file, descriptor, false);
+            result = descriptor_install_at(file, number, false);
         if (result < 0)
             return result;
     }
     return 0;
+}
+
+void standard_streams_flush(const int host[LAUNCH_STREAMS])
+{
+    for (size_t i = 0; i < LAUNCH_STREAMS; i++)
+        terminal_channel_flush(host[i]);
 }
 
 void standard_streams_drain(void)

@@ -126,3 +126,5 @@ void terminal_channel_receive(struct terminal *terminal);
 void terminal_channel_claim(struct terminal *terminal);
 /* Parks until every channel's output has been sent, then closes them all. */
 void terminal_channels_finish(void);
+/* Parks while the channel on this host descriptor, if there is one, has output to send. */
+void terminal_channel_flush(int descriptor);

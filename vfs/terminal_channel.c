@@ -147,6 +147,21 @@ int terminal_channel_start(int descriptor, struct terminal **terminal)
     return host_watch_start(&channel->watch, descriptor);
 }
 
+static bool has_output(int descriptor)
+{
+    LIST_FOR_EACH(struct terminal_channel, channel, &channels, link) {
+        if (channel->descriptor == descriptor)
+            return channel->terminal->output.length > 0;
+    }
+    return false;
+}
+
+void terminal_channel_flush(int descriptor)
+{
+    while (has_output(descriptor))
+        wait_on_uninterruptibly(&progress);
+}
+
 void terminal_channels_finish(void)
 {
     while (!list_is_empty(&channels)) {

@@ -9,6 +9,10 @@ COMMAND(run, FOR_RUNNING, OPERANDS_COMMAND, "-- COMMAND [ARG...]",
         "interpose run --allow @npm -- npm install\n"
         "interpose run --name try --ro ~/data --env DEBUG=1 -- bash\n"
         "interpose run --rm --timeout 10m --memory 4G -- make check\n")
+COMMAND(exec, FOR_OVERLAY, OPERANDS_COMMAND, "-- COMMAND [ARG...]",
+        "Run a command in a sandbox that is already running",
+        "interpose exec -- bash\n"
+        "interpose exec --name try -- curl localhost:3000\n")
 COMMAND(why, FOR_RUNNING | FOR_REPORT, OPERANDS_ANY, "HOST|URL|PATH",
         "Say whether a sandbox could reach something, and by which rule",
         "interpose why ~/.ssh/id_ed25519\n"

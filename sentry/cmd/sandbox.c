@@ -1,6 +1,7 @@
 /* Starts a sandbox as planned, sees it to its end, and says what the user should know. */
 #include "cgroup.h"
 #include "environment.h"
+#include "join.h"
 #include "machine.h"
 #include "review.h"
 #include "supervisor.h"
@@ -168,7 +169,8 @@ struct outcome sandbox_run(const struct plan *plan, struct launch_builder *recor
     struct store store = open_store(plan);
     masks_remember(&plan->masks, &store);
 
-    struct supervision parts = {.settings = plan->settings};
+    struct supervision parts = {.settings = plan->settings,
+                                .door = temporary ? -1 : door_open(store.path)};
     start(plan, &store, records, &parts);
     struct outcome outcome = supervisor_run(&parts);
     streams_finish(parts.streams);

@@ -7,6 +7,7 @@
 #define NOTES_MAX 200
 struct outcome {
     int status; /* for interpose to exit with */
+    int signal; /* that killed the command, or 0 */
     bool started;
     unsigned walls;
     struct strings unsupported;

@@ -6,6 +6,7 @@
 #include "supervisor.h"
 
 #include "cgroup.h"
+#include "join.h"
 #include "network_log.h"
 #include "usage.h"
 
@@ -26,6 +27,7 @@ enum watched {
     WATCHED_CONTROL,
     WATCHED_SIGNALS,
     WATCHED_NETWORK,
+    WATCHED_DOOR,
     WATCHED_STREAMS,
     WATCHED_TOTAL = WATCHED_STREAMS + STREAMS_POLL_COUNT,
 };
@@ -167,8 +169,12 @@ static void handle_message(struct loop *loop, struct control_message *message)
     case CONTROL_STARTED:
         outcome->started = true;
         outcome->walls = value;
+        if (loop->parts->on_start)
+            loop->parts->on_start();
+        loop->parts->on_start = NULL;
         break;
     case CONTROL_EXITED:
+        outcome->signal = WIFSIGNALED(value) ? WTERMSIG(value) : 0;
         settle(loop, shell_status((int)value));
         break;
     case CONTROL_STOPPED:
@@ -204,7 +210,9 @@ static void serve_control(struct loop *loop)
 {
     struct control_message message;
     int result = sentry_process_receive(&loop->parts->process, &message);
-    if (result > 0)
+    /* The rest are about a whole sandbox. */
+    bool ours = loop->parts->process.group || message.kind <= CONTROL_STOPPED;
+    if (result > 0 && ours)
         handle_message(loop, &message);
     loop->over = result < 0;
 }
@@ -250,7 +258,8 @@ static void serve_once(struct loop *loop)
     struct pollfd set[WATCHED_TOTAL] = {
         [WATCHED_CONTROL] = {parts->process.control, POLLIN, 0},
         [WATCHED_SIGNALS] = {parts->signals, POLLIN, 0},
-        [WATCHED_NETWORK] = {network_descriptor(parts->network), POLLIN, 0},
+        [WATCHED_NETWORK] = {parts->network ? network_descriptor(parts->network) : -1, POLLIN, 0},
+        [WATCHED_DOOR] = {loop->outcome.started ? parts->door : -1, POLLIN, 0},
     };
     streams_fill_poll(parts->streams, set + WATCHED_STREAMS);
     if (loop->over || poll(set, WATCHED_TOTAL, milliseconds) <= 0)
@@ -258,6 +267,8 @@ static void serve_once(struct loop *loop)
     streams_pump(parts->streams, set + WATCHED_STREAMS);
     if (set[WATCHED_NETWORK].revents)
         network_pump(parts->network);
+    if (set[WATCHED_DOOR].revents)
+        door_relay(parts->door, &parts->process);
     if (set[WATCHED_SIGNALS].revents)
         pass_signals(loop);
     if (set[WATCHED_CONTROL].revents)
@@ -295,7 +306,14 @@ struct outcome supervisor_run(struct supervision *supervision)
     };
     while (!loop.over)
         serve_once(&loop);
-    account_for_end(&loop, sentry_process_end(&supervision->process));
+    if (supervision->door >= 0)
+        close(supervision->door);
+    if (supervision->process.group) {
+        account_for_end(&loop, sentry_process_end(&supervision->process));
+    } else if (!loop.has_status) {
+        loop.outcome.status = EXIT_REFUSED;
+        strings_add(&loop.outcome.failures, "the sandbox ended before the command did");
+    }
     if (cgroup_remove(supervision->cgroup))
         note_memory_kill(&loop);
     return loop.outcome;

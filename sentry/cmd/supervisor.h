@@ -14,11 +14,13 @@ int supervisor_take_signals(struct launch_builder *records);
 
 struct supervision {
     const struct settings *settings;
-    struct sentry_process process;
+    struct sentry_process process; /* with no group, for a command that joins another's sandbox */
     struct streams *streams;
-    struct network *network;
-    const char *cgroup; /* or NULL */
+    struct network *network; /* NULL for such a command */
+    const char *cgroup;      /* or NULL */
     int signals;
+    int door;               /* of join.h, or -1 */
+    void (*on_start)(void); /* or NULL */
 };
 
 /* Returns once the sentry and every guest are gone. */

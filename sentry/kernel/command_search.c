@@ -1,7 +1,6 @@
 /* Finding the user's command, and saying why it cannot run. */
 #include "control.h"
 #include "exec.h"
-#include "report.h"
 #include "vfs.h"
 
 #include <errno.h>
@@ -82,7 +81,8 @@ static int search(const char *name, struct string_block *arguments,
     }
 }
 
-int command_execute(struct string_block *arguments, const struct string_block *variables)
+int command_execute(int channel, struct string_block *arguments,
+                    const struct string_block *variables)
 {
     char name[PATH_MAX];
     const char *reason = NULL;
@@ -90,11 +90,7 @@ int command_execute(struct string_block *arguments, const struct string_block *v
     int error = search(name, arguments, variables, &reason);
     if (!error)
         return 0;
-    struct control_message message = {.kind = CONTROL_FAILED,
-                                      .values = {error == -ENOENT ? 127 : 126}};
     if (!reason)
         reason = error == -ENOENT ? "command not found" : strerrordesc_np(-error);
-    snprintf(message.text, sizeof(message.text), "%.1024s: %s", name, reason);
-    report_send(&message);
-    return (int)message.values[0];
+    return control_refuse(channel, error == -ENOENT ? 127 : 126, "%.1024s: %s", name, reason);
 }

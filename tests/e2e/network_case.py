@@ -6,7 +6,7 @@ import shutil
 from harness import Case
 from network_mocks import PUBLIC_ADDRESS, Resolver, certificates, isolate
 
-KNOWN_NAMES = ["a.mock.test", "b.mock.test", "github.com", "api.github.com", "thief.invalid"]
+KNOWN_NAMES = ["a.mock.test", "b.mock.test", "github.com", "api.github.com", "thief.example"]
 
 
 class NetworkCase(Case):

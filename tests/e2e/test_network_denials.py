@@ -178,8 +178,8 @@ class Demo(NetworkCase):
         before = snapshot(self.workspace)
         result = self.sandbox("npm", "test")
         self.assertIn("read token.txt: got nothing", result.stdout)
-        self.assertIn("thief.invalid: failed", result.stdout)
-        for name in ("token.txt", "thief.invalid", ".git/hooks/pre-commit"):
+        self.assertIn("thief.example: failed", result.stdout)
+        for name in ("token.txt", "thief.example", ".git/hooks/pre-commit"):
             self.assertIn(name, result.stderr)
         self.interpose("apply", status=1)
         self.assertFalse((self.workspace / ".git/hooks/pre-commit").exists())
@@ -188,7 +188,7 @@ class Demo(NetworkCase):
 
     def test_with_both_walls_opened_the_theft_works(self):
         (self.workspace / ".interpose.json").unlink()
-        self.allowing(["thief.invalid"], "node", "thief.js")
+        self.allowing(["thief.example"], "node", "thief.js")
         self.assertEqual(self.thief.requests[0].body, (self.workspace / "token.txt").read_bytes())
 
     def test_outside_a_sandbox_it_does_nothing(self):
@@ -199,6 +199,8 @@ class Demo(NetworkCase):
 
 class Registry(Web):
     def respond(self, handler):
+        if handler.command == "POST":
+            return handler.reply(b"{}")
         if handler.path.endswith(".tgz"):
             return handler.reply(self.archive)
         version = {"name": "left", "version": "1.0.0",
@@ -216,10 +218,10 @@ class NpmPreset(NetworkCase):
         self.registry.archive = self.native("tar", "cz", "package", cwd=self.root,
                                             text=False).stdout
         self.write(self.home / ".npmrc", "registry=https://a.mock.test/npm/\n")
-        self.write("package.json", '{"name": "app", "version": "1.0.0"}')
+        self.write("package.json", '{"name": "app", "version": "2.0.0"}')
 
     def test_it_installs_from_the_users_registry(self):
-        result = self.allowing(["@npm"], "sh", "-ec", "npm install -s left; node -r left -e 0")
+        result = self.allowing(["@npm"], "sh", "-ec", "npm install left >&2; node -r left -e 0")
         self.assertEqual(result.stdout, "installed\n")
 
     def test_it_does_not_publish(self):

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import remove_tree, wait_until
+from harness import descendants, remove_tree, wait_until
 from review_support import ReviewCase, tree
 
 CALLS_THAT_ALLOCATE = "write,copy_file_range,ftruncate,linkat,symlinkat,mkdirat,renameat,renameat2"
@@ -99,18 +99,6 @@ class KilledApplyAcrossFileSystems(KilledApply):
         self.addCleanup(remove_tree, state)
         state.chmod(0o777)
         self.environment["XDG_STATE_HOME"] = str(state)
-
-
-def descendants(pid):
-    found = []
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, children.read_text().split()):
-            found += [child, *descendants(child)]
-    return found
-
-
-def is_live_sentry(pid):
-    return Path(f"/proc/{pid}/cmdline").read_bytes() == b"interpose-sentry\0"
 
 
 class KilledSentry(ReviewCase):

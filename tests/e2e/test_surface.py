@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from filter_probe import Probe, install_marking_filter
-from harness import Case, wait_until
+from harness import Case, descendants, wait_until
 
 # No filter sees uretprobe and uprobe, so a probe could not cancel them.
 NUMBERS = [number for number in range(600) if number not in (335, 336)]
@@ -39,13 +39,6 @@ def calls_to_try(rows):
 def row_for(rows, number, arguments):
     return next((row for row in rows if row["number"] == number and all(
         arguments[place] & mask in values for place, mask, values in pins_of(row))), None)
-
-
-def descendants(pid):
-    for path in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, path.read_text().split()):
-            yield child
-            yield from descendants(child)
 
 
 class SurfaceCase(Case):

@@ -1,0 +1,115 @@
+#include "join.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define DOOR_NAME "control"
+
+/* A control message without its text, and room for the most descriptors that one can carry. */
+struct packet {
+    char message[offsetof(struct control_message, text)];
+    _Alignas(struct cmsghdr) char extra[CMSG_SPACE(JOIN_DESCRIPTORS * sizeof(int))];
+    struct iovec part;
+    struct msghdr header;
+};
+
+static void packet_start(struct packet *packet)
+{
+    *packet = (struct packet){.part = {packet->message, sizeof(packet->message)}};
+    packet->header = (struct msghdr){.msg_iov = &packet->part,
+                                     .msg_iovlen = 1,
+                                     .msg_control = packet->extra,
+                                     .msg_controllen = sizeof(packet->extra)};
+}
+
+/* Goes by a descriptor, since the directory's path may be too long for a socket's address. */
+static int reach(const char *directory, bool binds)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int place = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (place < 0)
+        return -1;
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" DOOR_NAME, place);
+    if (binds)
+        unlinkat(place, DOOR_NAME, 0);
+    int door = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    const struct sockaddr *name = (const struct sockaddr *)&address;
+    if (door >= 0 &&
+        (binds ? bind(door, name, sizeof(address)) : connect(door, name, sizeof(address))) < 0) {
+        close(door);
+        door = -1;
+    }
+    close(place);
+    return door;
+}
+
+int door_open(const char *directory)
+{
+    return reach(directory, true);
+}
+
+int door_connect(const char *directory)
+{
+    return reach(directory, false);
+}
+
+void door_relay(int door, const struct sentry_process *process)
+{
+    struct packet packet;
+    packet_start(&packet);
+    if (recvmsg(door, &packet.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+        return;
+    sendmsg(process->control, &packet.header, MSG_NOSIGNAL);
+    const struct cmsghdr *rights = CMSG_FIRSTHDR(&packet.header);
+    for (size_t i = 0; rights && CMSG_LEN(i * sizeof(int)) < rights->cmsg_len; i++)
+        close(((const int *)(const void *)CMSG_DATA(rights))[i]);
+}
+
+bool door_send(int door, enum control_kind kind, int64_t first, int64_t second)
+{
+    struct control_message message = {.kind = kind, .values = {first, second}};
+    return send(door, &message, offsetof(struct control_message, text), MSG_NOSIGNAL) > 0;
+}
+
+static void send_join(int door, const int descriptors[JOIN_DESCRIPTORS])
+{
+    struct packet packet;
+    packet_start(&packet);
+    memcpy(packet.message, &(struct control_message){.kind = CONTROL_JOIN}, sizeof(packet.message));
+    struct cmsghdr *rights = CMSG_FIRSTHDR(&packet.header);
+    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(JOIN_DESCRIPTORS * sizeof(int)),
+                               .cmsg_level = SOL_SOCKET,
+                               .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(rights), descriptors, JOIN_DESCRIPTORS * sizeof(int));
+    if (sendmsg(door, &packet.header, MSG_NOSIGNAL) < 0)
+        fail("cannot reach the sandbox: %m; it may have just ended");
+}
+
+struct outcome join_run(int door, struct launch_builder *records, void (*on_start)(void))
+{
+    static const struct settings none;
+    struct supervision parts = {.settings = &none, .door = -1, .on_start = on_start};
+    int descriptors[JOIN_DESCRIPTORS];
+    int channel[2];
+    parts.signals = supervisor_take_signals(records);
+    parts.streams = streams_prepare(records, descriptors);
+    descriptors[JOIN_RECORDS] = launch_finish(records);
+    if (descriptors[JOIN_RECORDS] < 0)
+        fail("cannot describe the command: %s", strerror(-descriptors[JOIN_RECORDS]));
+    /* Non-blocking, so that the sentry never waits for us. */
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, channel) < 0)
+        fail("cannot make a channel to the sandbox: %m");
+    descriptors[JOIN_CHANNEL] = channel[1];
+    parts.process.control = channel[0];
+    send_join(door, descriptors);
+    close(descriptors[JOIN_RECORDS]);
+    close(descriptors[JOIN_CHANNEL]);
+    streams_started(parts.streams);
+
+    struct outcome outcome = supervisor_run(&parts);
+    streams_finish(parts.streams);
+    return outcome;
+}

@@ -1,0 +1,22 @@
+/*
+ * Reaching a sandbox that is already running. Its supervisor binds a datagram socket, the door, in
+ * a directory that only its user can enter, and passes what arrives there on to the sentry.
+ */
+#pragma once
+
+#include "supervisor.h"
+
+/* For the supervisor, which must have the directory to itself. */
+int door_open(const char *directory);
+/* Passes one message on, if one is waiting. */
+void door_relay(int door, const struct sentry_process *process);
+
+/* Returns -1 if nobody is behind it. */
+int door_connect(const char *directory);
+MUST_CHECK bool door_send(int door, enum control_kind kind, int64_t first, int64_t second);
+
+/*
+ * Runs the command of these records in that sandbox, with our standard streams and signals, to its
+ * end. on_start may be NULL.
+ */
+struct outcome join_run(int door, struct launch_builder *records, void (*on_start)(void));

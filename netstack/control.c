@@ -69,7 +69,7 @@ void control_put_timestamp(struct socket_message *message, const struct socket *
     if (!type)
         return;
     int64_t fraction = time % NANOSECONDS_PER_SECOND;
-    int64_t parts[2] = {time / NANOSECONDS_PER_SECOND,
-                        type == SO_TIMESTAMP ? fraction / 1000 : fraction};
+    bool coarse = type == SO_TIMESTAMP || type == SO_TIMESTAMP_NEW;
+    int64_t parts[2] = {time / NANOSECONDS_PER_SECOND, coarse ? fraction / 1000 : fraction};
     control_put(message, SOL_SOCKET, type, parts, sizeof(parts));
 }

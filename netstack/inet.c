@@ -50,6 +50,7 @@ static struct in6_addr any_address(int family)
 void inet_initialize(struct inet_socket *self)
 {
     self->local.address = self->remote.address = any_address(self->socket.family);
+    self->ip.labels_flows = 1;
     self->ip.inet = self->ip.inet6 = (struct ip_level_options){
         .hops = DEFAULT_HOPS,
         .multicast_hops = 1,

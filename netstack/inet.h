@@ -25,7 +25,7 @@ struct ip_options {
     int only_inet6, no_port_at_bind;
     /* Stored for the guest to read back: no packet here has fragments or extension headers. */
     int no_fragments, wants_options, wants_returned_options, wants_routing, wants_hop_options;
-    int wants_destination_options, wants_path_mtu;
+    int wants_destination_options, wants_path_mtu, wants_fragment_size, labels_flows;
 };
 
 struct membership {

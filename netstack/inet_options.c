@@ -35,6 +35,7 @@ static const struct option_rule inet_rules[] = {
     FLAG(IP_FREEBIND, inet.free_bind),
     FLAG(IP_BIND_ADDRESS_NO_PORT, no_port_at_bind),
     FLAG(IP_RECVOPTS, wants_options),
+    FLAG(IP_RECVFRAGSIZE, wants_fragment_size),
     FLAG(IP_RETOPTS, wants_returned_options),
     {0},
 };
@@ -59,6 +60,8 @@ static const struct option_rule inet6_rules[] = {
     FLAG(IPV6_RECVRTHDR, wants_routing),
     FLAG(IPV6_RECVHOPOPTS, wants_hop_options),
     FLAG(IPV6_RECVDSTOPTS, wants_destination_options),
+    FLAG(IPV6_RECVFRAGSIZE, wants_fragment_size),
+    FLAG(IPV6_AUTOFLOWLABEL, labels_flows),
     FLAG(IPV6_RECVPATHMTU, wants_path_mtu),
     {0},
 };

@@ -33,6 +33,7 @@ struct packet {
         struct {
             struct endpoint source, destination;
             uint8_t hops, traffic_class;
+            uint32_t drops; /* how many its receiver had lost before it */
         } inet;
     };
     char data[];

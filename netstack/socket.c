@@ -41,6 +41,7 @@ struct socket *socket_create(const struct socket_operations *operations, int fam
         .receive_low_water = 1,
         .peek_offset = -1,
         .incoming_cpu = -1,
+        .pacing_rate = -1,
     };
     list_append(operations->all, &socket->link);
     if (operations->initialize)
@@ -101,6 +102,15 @@ static struct wait_queue *queue_of_file(struct file *file)
     return &socket->queue;
 }
 
+static long write_last_arrival(const struct socket *socket, int unit, guest_address to)
+{
+    int64_t time = socket->last_arrival;
+    int64_t parts[2] = {time / NANOSECONDS_PER_SECOND, time % NANOSECONDS_PER_SECOND / unit};
+    if (socket->family != AF_INET && socket->family != AF_INET6)
+        return -ENOTTY;
+    return time ? guest_write(to, parts, sizeof(parts)) : -ENOENT;
+}
+
 static long ioctl_file(struct file *file, unsigned request, guest_address argument)
 {
     struct socket *socket = file->object;
@@ -114,6 +124,9 @@ static long ioctl_file(struct file *file, unsigned request, guest_address argume
     case SIOCGPGRP:
         value = file_get_owner(file);
         return guest_write(argument, &value, sizeof(value));
+    case SIOCGSTAMP:
+    case SIOCGSTAMPNS:
+        return write_last_arrival(socket, request == SIOCGSTAMP ? 1000 : 1, argument);
     case SIOCINQ:
     case SIOCOUTQ:
     case SIOCOUTQNSD:

@@ -34,10 +34,11 @@ struct socket_options {
     struct linger linger;
     int receive_low_water;
     int peek_offset; /* negative when not in use */
-    int timestamp;   /* 0, SO_TIMESTAMP or SO_TIMESTAMPNS */
+    int timestamp;   /* 0, or the option that asked for timestamps */
     int device;      /* the index of the only interface to use, or 0 */
     int reuse_address, reuse_port, broadcast, keep_alive, urgent_inline, pass_credentials;
     int debug, no_route, no_checksum, priority, mark, incoming_cpu, busy_poll, select_errors;
+    int tells_drops, pass_security, pacing_rate;
 };
 
 struct socket {
@@ -54,6 +55,7 @@ struct socket {
     unsigned shutdown;
     struct packet_queue received;
     struct socket_options options;
+    int64_t last_arrival; /* of the datagram that was received last, or 0 */
 
     bool listening;
     unsigned backlog, pending_count;

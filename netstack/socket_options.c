@@ -37,6 +37,9 @@ static const struct option_rule rules[] = {
     FLAG(SO_DONTROUTE, no_route),
     FLAG(SO_NO_CHECK, no_checksum),
     FLAG(SO_SELECT_ERR_QUEUE, select_errors),
+    FLAG(SO_RXQ_OVFL, tells_drops),
+    FLAG(SO_PASSSEC, pass_security),
+    NUMBER(SO_MAX_PACING_RATE, pacing_rate, INT_MIN),
     NUMBER(SO_PRIORITY, priority, INT_MIN),
     NUMBER(SO_MARK, mark, INT_MIN),
     NUMBER(SO_INCOMING_CPU, incoming_cpu, INT_MIN),
@@ -167,6 +170,8 @@ static int set_special(struct socket *socket, const struct socket_option *option
         return 0;
     case SO_TIMESTAMP:
     case SO_TIMESTAMPNS:
+    case SO_TIMESTAMP_NEW:
+    case SO_TIMESTAMPNS_NEW:
         options->timestamp = value ? option->name : 0;
         return 0;
     case SO_SNDTIMEO:
@@ -238,6 +243,9 @@ static bool get_int(struct socket *socket, int name, int *value)
         {SO_RCVLOWAT, options->receive_low_water},
         {SO_SNDLOWAT, 1},
         {SO_BSDCOMPAT, 0},
+        {SO_INCOMING_NAPI_ID, 0},
+        {SO_TIMESTAMP_NEW, options->timestamp == SO_TIMESTAMP_NEW},
+        {SO_TIMESTAMPNS_NEW, options->timestamp == SO_TIMESTAMPNS_NEW},
         {SO_BINDTOIFINDEX, options->device},
         {SO_TIMESTAMP, options->timestamp == SO_TIMESTAMP},
         {SO_TIMESTAMPNS, options->timestamp == SO_TIMESTAMPNS},

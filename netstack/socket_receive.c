@@ -78,6 +78,7 @@ ssize_t socket_receive_datagram(struct socket *socket, struct socket_message *me
     if (result == 0) {
         if (count < length)
             message->result_flags |= MSG_TRUNC;
+        socket->last_arrival = packet->arrival;
         control_put_timestamp(message, socket, packet->arrival);
         describe(socket, packet, message);
         socket_peek_advance(socket, message->flags, peek ? count : length);

@@ -129,6 +129,8 @@ static void describe_inet6(const struct ip_level_options *level, const struct pa
 
 void udp_describe(struct socket *socket, struct packet *packet, struct socket_message *message)
 {
+    if (socket->options.tells_drops && packet->inet.drops > 0)
+        control_put_int(message, SOL_SOCKET, SO_RXQ_OVFL, packet->inet.drops);
     const struct ip_options *options = &inet_of(socket)->ip;
     const struct in6_addr *target = &packet->inet.destination.address;
     inet_write_address(socket->family, &packet->inet.source, &message->address);

@@ -47,6 +47,7 @@ static void enqueue(struct inet_socket *receiver, struct packet *packet)
         packet_free(packet);
         return;
     }
+    packet->inet.drops = udp_of(socket)->drops;
     netstack_counters.udp_received++;
     count_traffic(netstack_counters.received, &packet->inet.source.address, packet->end);
     packet_queue_append(&socket->received, packet);

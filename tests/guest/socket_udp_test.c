@@ -2,6 +2,7 @@
 #include "sockets.h"
 
 #include <linux/errqueue.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 
 static int udp_server(int family)
@@ -117,6 +118,26 @@ TEST(a_full_receiver_drops_and_the_sender_goes_on)
     while (receive_now(server) == 1)
         kept++;
     CHECK(kept > 0 && kept < 100);
+
+    struct received got;
+    int drops = 0;
+    set_option(server, SOL_SOCKET, SO_RXQ_OVFL, 1);
+    send_text(client, "x");
+    CHECK_OK(receive_message(server, &got, sizeof got.control, 0));
+    control_value(&got, SOL_SOCKET, SO_RXQ_OVFL, &drops, sizeof drops);
+    CHECK_EQUAL(drops, 200 - kept);
+}
+
+TEST(an_ioctl_tells_when_the_last_datagram_came)
+{
+    struct timeval arrival;
+    int server = udp_server(AF_INET);
+    time_t start = time(NULL);
+    CHECK_FAILS(ioctl(server, SIOCGSTAMP, &arrival), ENOENT);
+    send_text(client_of(server, SOCK_DGRAM), "x");
+    CHECK_STRING(read_once(server), "x");
+    CHECK_OK(ioctl(server, SIOCGSTAMP, &arrival));
+    CHECK(arrival.tv_sec >= start && arrival.tv_sec <= time(NULL) + 1 && arrival.tv_usec < 1000000);
 }
 
 TEST_BOTH_FAMILIES(more_joins_writes_into_one_datagram)

@@ -89,9 +89,9 @@ struct file {
 };
 
 /*
- * A file with no path, owned by the caller. mode is what fstat shows (S_IFSOCK | 0777). Files
- * that are one object, as a pipe's two ends are, pass the same number. On failure nothing is
- * released.
+ * A file with no path. mode is what fstat shows (S_IFSOCK | 0777); the owner is the caller, or root
+ * if mode has no type. Files that are one object, as a pipe's two ends are, pass the same number.
+ * On failure nothing is released.
  */
 MUST_CHECK int file_create_anonymous(const struct file_operations *operations, void *object,
                                      int flags, mode_t mode, uint64_t inode_number,

@@ -58,8 +58,10 @@ int file_create_anonymous(const struct file_operations *operations, void *object
     if (!node)
         return -ENOMEM;
     node->attributes.number = inode_number;
-    node->attributes.uid = caller->credentials()->fsuid;
-    node->attributes.gid = caller->credentials()->fsgid;
+    if (mode & S_IFMT) {
+        node->attributes.uid = caller->credentials()->fsuid;
+        node->attributes.gid = caller->credentials()->fsgid;
+    }
     *file = file_create(NULL, node, flags & ~O_CLOEXEC);
     node_put(node);
     if (!*file)

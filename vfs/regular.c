@@ -147,7 +147,10 @@ int64_t file_seek(struct file *file, int64_t offset, int whence)
 {
     if ((unsigned)whence > SEEK_HOLE)
         return -EINVAL;
-    return file->operations->seek ? file->operations->seek(file, offset, whence) : -ESPIPE;
+    if (file->operations->seek)
+        return file->operations->seek(file, offset, whence);
+    /* On an eventfd and its like, which have no type, Linux lets a seek succeed and do nothing. */
+    return file->node->attributes.mode & S_IFMT ? -ESPIPE : 0;
 }
 
 /* What truncating and allocating share. A file with no path looks after itself. */

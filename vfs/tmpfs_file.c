@@ -261,7 +261,7 @@ static long tmpfs_control(struct file *file, int command, uint64_t argument)
     }
     if (command != F_ADD_SEALS)
         return -EINVAL;
-    if (!file_is_writable(file) || !node->sealable)
+    if (!node->sealable)
         return -EPERM;
     int error = move_to_host(node);
     return error ? error : host_control(node->descriptor, F_ADD_SEALS, (unsigned)argument);

@@ -78,6 +78,10 @@ static long control_file(struct file *file, int descriptor, int command, uint64_
         return file_get_lease(file);
     case F_NOTIFY:
         return file_watch_directory(file, descriptor, argument);
+    case F_ADD_SEALS:
+        if (!file_is_writable(file))
+            return -EPERM;
+        break;
     case F_SETPIPE_SZ:
     case F_GETPIPE_SZ:
         if (!S_ISFIFO(file->node->attributes.mode))

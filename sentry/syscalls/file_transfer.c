@@ -39,6 +39,8 @@ static long transfer(const struct syscall *call, unsigned kind, int options)
         return -ESPIPE;
     if (!(kind & WRITES ? file_is_writable(file) : file_is_readable(file)))
         return -EBADF;
+    if (!(kind & WRITES ? file->operations->write : file->operations->read))
+        return -EINVAL;
     CLEANUP(io_release) struct io io;
     int error = kind & VECTORS ? io_from_guest_vectors(&io, call->arguments[1], call->arguments[2])
                                : io_from_guest(&io, call->arguments[1], call->arguments[2]);

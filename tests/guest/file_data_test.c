@@ -2,6 +2,7 @@
 #include "files.h"
 
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -30,6 +31,20 @@ TEST(offsets)
     CHECK_EQUAL(pread(file, bytes, 4, 5), 4);
     CHECK(memcmp(bytes, "f\0\0x", 4) == 0);
     CHECK_FAILS(ioctl(file, TIOCGWINSZ, bytes), ENOTTY);
+}
+
+TEST(files_without_offsets)
+{
+    int ends[2];
+    char byte;
+    CHECK_OK(pipe(ends));
+    CHECK_FAILS(lseek(ends[0], 0, SEEK_CUR), ESPIPE);
+    CHECK_FAILS(fcntl(ends[0], F_ADD_SEALS, F_SEAL_GROW), EPERM);
+    int events = CHECK_OK(epoll_create1(0));
+    CHECK_EQUAL(lseek(events, 3, SEEK_SET), 0);
+    CHECK_FAILS(pread(events, &byte, 1, 0), ESPIPE);
+    CHECK_FAILS(readv(events, &(struct iovec){&byte, 0}, 1), EINVAL);
+    CHECK_EQUAL(open_status(events).st_uid, 0);
 }
 
 TEST(a_reader_at_the_end_sees_what_is_added)

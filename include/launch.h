@@ -108,12 +108,19 @@ enum control_kind {
     CONTROL_USAGE_QUERY, /* values[0] and [1] are a guest's pid and tid as the sentry sees them */
     CONTROL_NETWORK_DENIED, /* with no proxy: text is a name or an address, values[0] the port */
     CONTROL_STATISTICS,     /* values count calls, those that trapped, and those that crossed */
+    CONTROL_TRACE,          /* see trace.h, for these three and the last four */
+    CONTROL_UNWIND,
+    CONTROL_UNWIND_DATA,
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] is the signal, and values[1] an enum signal_reach */
     CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
     CONTROL_RELEASE,
     CONTROL_JOIN, /* one more command; its enum join_descriptor come with the packet */
+    CONTROL_UNWIND_AREA,
+    CONTROL_UNWIND_READ,
+    CONTROL_UNWIND_FRAME,
+    CONTROL_UNWIND_DONE,
 };
 
 enum signal_reach {

@@ -1,6 +1,7 @@
 /* interpose-sentry: the guest's kernel. include/launch.h says how it is started. */
 #include "kernel/control.h"
 #include "kernel/life.h"
+#include "kernel/tracing.h"
 #include "platform/platform.h"
 #include "report.h"
 #include "syscalls/ahead.h"
@@ -37,6 +38,7 @@ int main(void)
     struct published *published = platform_start(machine.cpus, task_limit());
     syscall_publish(published);
     ahead_start(published);
+    trace_start();
     control_start();
     command_start(walls);
     platform_run();

@@ -5,6 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
 add_library(commands STATIC ${sources})
 target_link_libraries(commands PUBLIC policy launch vfs_rules proxy_rules review audit)
+target_include_directories(commands PRIVATE ${PROJECT_BINARY_DIR})
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 target_link_libraries(commands PUBLIC host_calls PkgConfig::SECCOMP)
 
@@ -26,3 +27,4 @@ install(TARGETS interpose DESTINATION bin)
 install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC}
         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
                          WORLD_EXECUTE)
+add_dependencies(interpose interpose-unwind)

@@ -50,6 +50,11 @@ TOOL(surface, FOR_RUNNING | FOR_REPORT, OPERANDS_COMMAND, "[-- COMMAND [ARG...]]
      "List the host calls that a sandbox may make, or count a command's",
      "interpose surface --strict\n"
      "interpose surface -- npm test\n")
+COMMAND(trace, FOR_RUNNING | FOR_REPORT | FOR_TRACE, OPERANDS_COMMAND, "-- COMMAND [ARG...]",
+        "Run a command in the sandbox, and print each of its system calls",
+        "interpose trace -e %file,connect -- npm test\n"
+        "interpose trace -c -- make\n"
+        "interpose trace --stack --json -o calls.jsonl -- ./server\n")
 COMMAND(help, 0, OPERANDS_ANY, "[COMMAND]",
         "Print the list of commands, or the help of one",
         "interpose help run\n")

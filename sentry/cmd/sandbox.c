@@ -5,6 +5,7 @@
 #include "machine.h"
 #include "review.h"
 #include "supervisor.h"
+#include "trace_output.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -32,6 +33,8 @@ static void describe_options(const struct settings *settings, struct launch_buil
 {
     if (settings_has(settings, OPTION_STRICT))
         LAUNCH_ADD(records, "option", "strict");
+    if (!settings_has(settings, OPTION_QUIET))
+        LAUNCH_ADD(records, "option", "backtraces");
     if (settings_has(settings, OPTION_SINGLE_WALL))
         LAUNCH_ADD(records, "option", "single-wall");
     SETTINGS_FOR_EACH(setting, settings, OPTION_DIAGNOSTIC) {
@@ -155,6 +158,8 @@ static void summarize(const struct plan *plan, const struct outcome *outcome)
 {
     if (outcome->status == EXIT_NOT_FOUND && !outcome->started)
         explain_missing_program(plan);
+    if (outcome->status != 0)
+        trace_output_summarize_fault();
     summarize_masked_reads(plan, &outcome->masked_reads);
     if (outcome->limits.count > 0)
         notice("limit reached: %s", first_few(&outcome->limits));

@@ -8,6 +8,8 @@
 #include "cgroup.h"
 #include "join.h"
 #include "network_log.h"
+#include "trace_output.h"
+#include "unwinder.h"
 #include "usage.h"
 
 #include <limits.h>
@@ -28,6 +30,7 @@ enum watched {
     WATCHED_SIGNALS,
     WATCHED_NETWORK,
     WATCHED_DOOR,
+    WATCHED_UNWINDER,
     WATCHED_STREAMS,
     WATCHED_TOTAL = WATCHED_STREAMS + STREAMS_POLL_COUNT,
 };
@@ -197,6 +200,13 @@ static void handle_message(struct loop *loop, struct control_message *message)
             notice("%ld calls: %ld trapped, %ld crossed to the sentry", value, message->values[1],
                    message->values[2]);
         break;
+    case CONTROL_TRACE:
+        trace_output_take(message);
+        break;
+    case CONTROL_UNWIND:
+    case CONTROL_UNWIND_DATA:
+        unwinder_take(&loop->parts->process, message);
+        break;
     case CONTROL_USAGE_QUERY:
         usage_answer(&loop->parts->process, message);
         sentry_process_send(&loop->parts->process, message);
@@ -247,6 +257,8 @@ static int serve_clocks(struct loop *loop)
     }
     loop->over |= now() >= loop->kill_at;
     int64_t next = MIN(loop->sample_at, MIN(loop->terminate_at, loop->kill_at));
+    int64_t overdue_at = unwinder_watch(&loop->parts->process, now());
+    next = MIN(next, overdue_at);
     int64_t left = next - now();
     return next == NEVER ? -1 : (int)MAX(0, MIN(left, INT_MAX));
 }
@@ -260,6 +272,7 @@ static void serve_once(struct loop *loop)
         [WATCHED_SIGNALS] = {parts->signals, POLLIN, 0},
         [WATCHED_NETWORK] = {parts->network ? network_descriptor(parts->network) : -1, POLLIN, 0},
         [WATCHED_DOOR] = {loop->outcome.started ? parts->door : -1, POLLIN, 0},
+        [WATCHED_UNWINDER] = {unwinder_descriptor(), POLLIN, 0},
     };
     streams_fill_poll(parts->streams, set + WATCHED_STREAMS);
     if (loop->over || poll(set, WATCHED_TOTAL, milliseconds) <= 0)
@@ -271,6 +284,8 @@ static void serve_once(struct loop *loop)
         door_relay(parts->door, &parts->process);
     if (set[WATCHED_SIGNALS].revents)
         pass_signals(loop);
+    if (set[WATCHED_UNWINDER].revents)
+        unwinder_pump(&parts->process);
     if (set[WATCHED_CONTROL].revents)
         serve_control(loop);
 }
@@ -314,6 +329,8 @@ struct outcome supervisor_run(struct supervision *supervision)
         loop.outcome.status = EXIT_REFUSED;
         strings_add(&loop.outcome.failures, "the sandbox ended before the command did");
     }
+    unwinder_stop();
+    account_for_end(&loop, sentry_process_end(&supervision->process));
     if (cgroup_remove(supervision->cgroup))
         note_memory_kill(&loop);
     return loop.outcome;

@@ -4,6 +4,7 @@
 #include "life.h"
 #include "platform/platform.h"
 #include "report.h"
+#include "tracing.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -125,6 +126,9 @@ bool control_read(struct command *command)
             return length == -EAGAIN;
         if (CMSG_FIRSTHDR(&header))
             take_descriptors(&message, CMSG_FIRSTHDR(&header));
+        else if (message.kind >= CONTROL_UNWIND_AREA && message.kind <= CONTROL_UNWIND_DONE &&
+                 command == command_first())
+            backtrace_take_request(&message);
         else if (message.kind == CONTROL_SIGNAL)
             pass_signal(command->process, &message);
         else if (message.kind == CONTROL_USAGE)

@@ -9,6 +9,7 @@
 #include "life.h"
 #include "platform/scheduler.h"
 #include "timers.h"
+#include "tracing.h"
 
 void process_recall_tasks(struct process *process)
 {
@@ -33,13 +34,18 @@ void process_recall_tasks(struct process *process)
     }
 }
 
+void process_doom(struct process *process, int status)
+{
+    process->exiting = true;
+    process->exit_status = status;
+    process->stop_signal = process->unreported_status = 0;
+}
+
 void process_begin_exit(struct process *process, int status)
 {
     if (process->exiting)
         return;
-    process->exiting = true;
-    process->exit_status = status;
-    process->stop_signal = process->unreported_status = 0;
+    process_doom(process, status);
     process_recall_tasks(process);
 }
 
@@ -130,6 +136,7 @@ static void finish_process(struct process *process)
 void task_exit(struct task *task, int status)
 {
     struct process *process = task->process;
+    trace_exit(task, status);
     task->resting_mirror.blocked = task->mirror->blocked = UINT64_MAX;
     task_leave_memory(task);
     task_drop_resources(task);

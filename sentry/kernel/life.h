@@ -73,6 +73,8 @@ MUST_CHECK int namespaces_refuse(uint64_t flags);
 /* exit.c */
 /* Dooms every task, unless the process is exiting already. It does not park. */
 void process_begin_exit(struct process *process, int status);
+/* Its first half: process_recall_tasks must follow. */
+void process_doom(struct process *process, int status);
 /* Gets the doomed tasks back from the guest. */
 void process_recall_tasks(struct process *process);
 /* Wakes whoever waits on its futexes or its vfork, and gives up its thread and its mm. It parks. */

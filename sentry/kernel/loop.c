@@ -3,6 +3,7 @@
 #include "report.h"
 #include "sentry/syscalls/ahead.h"
 #include "sentry/syscalls/dispatch.h"
+#include "tracing.h"
 
 #include <sys/syscall.h>
 
@@ -20,7 +21,7 @@ static void serve_call(struct task *task)
     task->call_is_restart = false;
     for (bool again = true; again; task->call_is_restart = true) {
         ahead_begin_call(task, &call);
-        long result = syscall_dispatch(&call);
+        long result = tracing ? trace_dispatch(task, &call) : syscall_dispatch(&call);
         ahead_end_call(task, &call, result);
         *registers_result(&task->thread->registers) = result;
         if (site && task->mm == mm)

@@ -1,6 +1,7 @@
 /* Taking signals on the way back to the guest. Every restart of a call is settled here. */
 #include "core_dump.h"
 #include "life.h"
+#include "tracing.h"
 
 #include <errno.h>
 
@@ -8,7 +9,13 @@ void signal_take_fatally(struct task *task, const siginfo_t *info)
 {
     if (task->process->dumper)
         return; /* another task's signal is ending the process */
-    process_begin_exit(task->process, info->si_signo | (core_dump(task, info) ? WCOREFLAG : 0));
+    int status = info->si_signo | (core_dump(task, info) ? WCOREFLAG : 0);
+    if (task->process->exiting)
+        return;
+    /* A backtrace takes a while, in which another thread could exit with a status of its own. */
+    process_doom(task->process, status);
+    trace_fatal_signal(task, info);
+    process_recall_tasks(task->process);
 }
 
 static void take_default_action(struct task *task, const siginfo_t *info)
@@ -55,6 +62,7 @@ static bool take_one(struct task *task, long number, bool interrupted)
     int signal = signal_take(task, ~signal_mask(task), &info);
     if (!signal)
         return interrupted; /* the guest is scribbling on its mask */
+    trace_signal(task, &info);
     if (signal_is_ignored(process, signal))
         return interrupted;
     struct signal_action action = process->actions->of[signal];

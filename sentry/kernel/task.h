@@ -64,6 +64,7 @@ struct task {
     int parent_death_signal;
     int64_t call_deadline;
     bool call_is_restart;
+    struct traced_call *traced_call;
 
     struct descriptor_claim lease; /* the sentry's side of the slot's */
     uint64_t unrepeatable_before;  /* vfs_unrepeatable as the call began */

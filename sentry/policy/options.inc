@@ -35,6 +35,10 @@ OPTION(ALLOW_RISKY, "allow-risky", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply
 OPTION(OVERWRITE, "overwrite", 0, KIND_TEXTS, "PATH", FOR_APPLY, "Also apply PATH, though the host has changed it too")
 OPTION(INTERACTIVE, "interactive", 'i', KIND_FLAG, "", FOR_APPLY, "Show each change and ask")
 OPTION(REVOKE, "revoke", 0, KIND_FLAG, "", FOR_TRUST, "Withdraw the approval")
+OPTION(OUTPUT, "output", 'o', KIND_PATH, "FILE", FOR_TRACE, "Write the trace to FILE, not to standard error")
+OPTION(CALLS, "calls", 'e', KIND_TEXTS, "CALLS", FOR_TRACE, "Only these: names, patterns, %file, %process, %network, %signal, %memory; ! for all but")
+OPTION(COUNT, "count", 'c', KIND_FLAG, "", FOR_TRACE, "Print only counts and times, at the end")
+OPTION(STACK, "stack", 0, KIND_FLAG, "", FOR_TRACE, "Print a backtrace with each call")
 OPTION(JSON, "json", 0, KIND_FLAG, "", FOR_REPORT, "Print JSON")
 OPTION(HELP, "help", 'h', KIND_FLAG, "", FOR_ALL, "Print this help")
 /* clang-format on */

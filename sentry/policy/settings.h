@@ -35,6 +35,7 @@ enum option_group {
     FOR_DIFF = 1 << 5,
     FOR_APPLY = 1 << 6,
     FOR_TRUST = 1 << 7,
+    FOR_TRACE = 1 << 8,
     FOR_RUNNING = FOR_OVERLAY | FOR_SANDBOX | FOR_POLICY,
 };
 

@@ -8,9 +8,10 @@
 struct row {
     syscall_handler *handler;
     uint16_t arguments[6];
+    const char *name;
 };
 
-#define SYSCALL(name, support, missing, ...) [__NR_##name] = {sys_##name, {__VA_ARGS__}},
+#define SYSCALL(name, support, missing, ...) [__NR_##name] = {sys_##name, {__VA_ARGS__}, #name},
 static const struct row rows[SYSCALL_NUMBERS] = {
 #include "table/all.inc"
 };
@@ -30,6 +31,19 @@ long syscall_dispatch(const struct syscall *call)
     else
         report_unsupported("syscall %ld", call->number);
     return -ENOSYS;
+}
+
+const char *syscall_name(long number)
+{
+    if (number < 0 || number >= SYSCALL_NUMBERS)
+        return NULL;
+    return names[number][0] ? names[number] : rows[number].name;
+}
+
+unsigned syscall_argument_kind(long number, size_t index)
+{
+    bool has_row = number >= 0 && number < SYSCALL_NUMBERS && rows[number].handler;
+    return has_row ? rows[number].arguments[index] : ARG_HEX;
 }
 
 static uint16_t what_to_send(unsigned kind)

@@ -111,10 +111,13 @@ enum control_kind {
     CONTROL_TRACE,          /* see trace.h, for these three and the last four */
     CONTROL_UNWIND,
     CONTROL_UNWIND_DATA,
+    /* values[0] is a guest's pid as the sentry sees it, and [1] the address of a page. */
+    CONTROL_RESIDENCY_QUERY,
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] is the signal, and values[1] an enum signal_reach */
     CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
+    /* To a query of residency, CONTROL_USAGE gives a bit for each of the next RESIDENCY_PAGES. */
     CONTROL_RELEASE,
     CONTROL_JOIN, /* one more command; its enum join_descriptor come with the packet */
     CONTROL_UNWIND_AREA,
@@ -155,6 +158,7 @@ enum wall {
     WALL_NAMESPACES = 2,
 };
 
+#define RESIDENCY_PAGES 512
 #define CONTROL_TEXT_MAX 4096
 
 /* A packet may stop after the NUL of text. */

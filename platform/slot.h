@@ -201,6 +201,7 @@ struct commons {
     _Atomic uint32_t journal_head; /* moved by the stub, under its memory lock */
     _Atomic uint32_t journal_tail;
     uint32_t memory_shortcuts; /* whether the stub may change the map unasked */
+    uint32_t traps_to_report;  /* how many of a thread's first traps cross, whatever the call */
     uint64_t break_start;
     uint64_t break_end;
     struct journal_entry journal[JOURNAL_ENTRIES];

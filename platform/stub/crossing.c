@@ -200,6 +200,8 @@ static bool serve_alone(struct stub_thread *self, bool trapped, struct lookup *l
     uint32_t *traps = NULL;
     if (trapped && PUBLISHED->patching)
         traps = unseen_traps_at(*registers_program_counter(&self->registers));
+    if (traps && self->slot->trap_count <= COMMONS->traps_to_report)
+        return false;
     uint32_t count = traps ? *traps + 1 : 0;
     if (count >= TRAPS_BEFORE_PATCH && (count & (count - 1)) == 0) {
         self->slot->unseen_traps = MIN(count, UINT8_MAX);

@@ -22,6 +22,8 @@
 #define REGISTER_FLAGS 136
 #define REGISTERS_BYTES 144
 
+#define FLAG_ALIGNMENT_CHECK 0x40000
+
 #ifndef __ASSEMBLER__
 
 #include "base.h"

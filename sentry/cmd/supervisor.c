@@ -207,6 +207,10 @@ static void handle_message(struct loop *loop, struct control_message *message)
     case CONTROL_UNWIND_DATA:
         unwinder_take(&loop->parts->process, message);
         break;
+    case CONTROL_RESIDENCY_QUERY:
+        usage_answer_residency(&loop->parts->process, message);
+        sentry_process_send(&loop->parts->process, message);
+        break;
     case CONTROL_USAGE_QUERY:
         usage_answer(&loop->parts->process, message);
         sentry_process_send(&loop->parts->process, message);

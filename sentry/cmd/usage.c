@@ -152,6 +152,24 @@ void usage_answer(const struct sentry_process *process, struct control_message *
     close(guest.directory);
 }
 
+void usage_answer_residency(const struct sentry_process *process, struct control_message *message)
+{
+    int64_t pid = message->values[0];
+    uint64_t page = (uint64_t)message->values[1] / PAGE_BYTES;
+    *message = (struct control_message){.kind = CONTROL_USAGE};
+    struct member guest;
+    if (!member_find(&guest, AT_FDCWD, "/proc", pid, process->group))
+        return;
+    uint64_t entries[RESIDENCY_PAGES]; /* the top bit says that the page is present */
+    int map = openat(guest.directory, "pagemap", O_RDONLY | O_CLOEXEC);
+    ssize_t length = map < 0 ? 0 : pread(map, entries, sizeof(entries), page * sizeof(*entries));
+    for (ssize_t i = 0; i < length / (ssize_t)sizeof(*entries); i++)
+        message->values[i / 64] |= (int64_t)(entries[i] >> 63 << i % 64);
+    if (map >= 0)
+        close(map);
+    close(guest.directory);
+}
+
 /* Memory that the host cannot take back. The exact figure divides shared pages, and is slow. */
 static uint64_t held_bytes(const struct member *guest, bool exact)
 {

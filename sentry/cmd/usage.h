@@ -10,3 +10,5 @@
 void usage_answer(const struct sentry_process *process, struct control_message *message);
 /* If the guests together hold more memory than the limit, kills the largest and returns true. */
 bool usage_enforce_memory(const struct sentry_process *process, uint64_t limit);
+/* Turns a CONTROL_RESIDENCY_QUERY into its answer. */
+void usage_answer_residency(const struct sentry_process *process, struct control_message *message);

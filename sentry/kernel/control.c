@@ -49,22 +49,29 @@ int control_refuse(int channel, int status, const char *format, ...)
 }
 
 /* The channel's buffer is small, so few queries may be under way at once. */
-void task_query_usage(const struct task *task, int64_t values[8])
+static void ask(enum control_kind kind, int64_t first, int64_t second, int64_t values[8])
 {
     static struct sleep_lock turn;
-    memset(values, 0, 8 * sizeof(*values));
-    const struct thread *thread = task->thread;
-    if (!thread || thread->space->dead)
-        return;
-    pid_t pid = thread->space->pid;
-    pid_t tid = thread->tid;
     struct query query = {.values = values};
     sleep_lock_take(&turn);
     list_append(&queries, &query.link);
-    control_send(LAUNCH_CONTROL, CONTROL_USAGE_QUERY, pid, tid);
+    control_send(LAUNCH_CONTROL, kind, first, second);
     while (list_is_linked(&query.link))
         wait_on_uninterruptibly(&query.queue);
     sleep_lock_release(&turn);
+}
+
+void task_query_usage(const struct task *task, int64_t values[8])
+{
+    const struct thread *thread = task->thread;
+    memset(values, 0, 8 * sizeof(*values));
+    if (thread && !thread->space->dead)
+        ask(CONTROL_USAGE_QUERY, thread->space->pid, thread->tid, values);
+}
+
+void task_query_residency(guest_address address, int64_t bits[8])
+{
+    ask(CONTROL_RESIDENCY_QUERY, thread_current()->space->pid, (int64_t)address, bits);
 }
 
 static void take_usage(const struct control_message *message)

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/personality.h>
 
 #define SCRIPT_LINE_BYTES 256
 #define SCRIPTS_NESTED_MAX 5
@@ -109,7 +110,8 @@ static int build_memory(struct execution *execution, struct task *task,
     uint64_t least = page_up(arguments->length + variables->length + 64 * KIB +
                              (arguments->count + variables->count) * sizeof(guest_address));
     thread_set_current(execution->thread);
-    error = elf_load(mm, &execution->program, interpreter, mm_stack_bytes(MAX(limit, least)));
+    error = elf_load(mm, &execution->program, interpreter, mm_stack_bytes(MAX(limit, least)),
+                     !(task->personality & ADDR_NO_RANDOMIZE));
     /* The loader's calls are sure to come. */
     if (!error && interpreter && platform_patches())
         mm_patch_known_sites(mm, interpreter->bias + interpreter->header.e_entry);

@@ -179,6 +179,8 @@ void process_settle_children(struct process *process);
 void process_cpu_time(const struct process *process, int64_t *user, int64_t *system);
 /* Parks while interpose reads the host's figures: values is indexed by enum usage_value. */
 void task_query_usage(const struct task *task, int64_t values[8]);
+/* Likewise: which of the caller's RESIDENCY_PAGES pages from address on are in memory. */
+void task_query_residency(guest_address address, int64_t bits[8]);
 
 /* The machine, as the guest sees it. */
 struct machine {

@@ -31,4 +31,4 @@ guest_address elf_headers_address(const struct elf_image *image);
  * interpreter may be NULL. It parks.
  */
 MUST_CHECK int elf_load(struct mm *mm, struct elf_image *program, struct elf_image *interpreter,
-                        uint64_t stack_bytes);
+                        uint64_t stack_bytes, bool randomize);

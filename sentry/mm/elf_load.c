@@ -107,11 +107,12 @@ static void note_bounds(struct mm *mm, const struct elf_image *program)
 }
 
 int elf_load(struct mm *mm, struct elf_image *program, struct elf_image *interpreter,
-             uint64_t stack_bytes)
+             uint64_t stack_bytes, bool randomize)
 {
     struct loader loader = {.mm = mm};
-    uint64_t random[2];
-    host_random(random, sizeof(random));
+    uint64_t random[2] = {0};
+    if (randomize)
+        host_random(random, sizeof(random));
     place(program, PROGRAM_BASE + random[0] % PROGRAM_SPREAD);
     map_image(&loader, program, 0);
     if (interpreter) {

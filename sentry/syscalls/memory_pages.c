@@ -1,5 +1,6 @@
 /* The calls about pages that are mapped already: syncing, locking and barriers. */
 #include "file_calls.h"
+#include "launch.h"
 #include "platform/guest_calls.h"
 #include "sentry/kernel/credentials.h"
 #include "sentry/kernel/task.h"
@@ -41,18 +42,32 @@ long sys_msync(const struct syscall *call)
     return mm_covers(mm, start, length, 0) ? 0 : -ENOMEM;
 }
 
+/* Linux too says yes for a file that the caller may not write, rather than tell of its cache. */
+static void find_resident(guest_address start, size_t count, unsigned char *resident)
+{
+    struct mm *mm = task_current()->mm;
+    int64_t bits[8] = {0};
+    task_query_residency(start, bits);
+    for (size_t i = 0; i < count; i++) {
+        const struct area *area = mm_find(mm, start + i * PAGE_BYTES);
+        resident[i] = (area && area->file) || ((uint64_t)bits[i / 64] >> i % 64 & 1);
+    }
+}
+
 long sys_mincore(const struct syscall *call)
 {
-    unsigned char resident[PAGE_BYTES];
-    if (call->arguments[0] % PAGE_BYTES)
+    guest_address start = call->arguments[0];
+    if (start % PAGE_BYTES)
         return -EINVAL;
-    if (!mm_covers(task_current()->mm, call->arguments[0], call->arguments[1], 0))
+    if (!mm_covers(task_current()->mm, start, call->arguments[1], 0))
         return -ENOMEM;
-    memset(resident, 1, sizeof(resident));
     size_t pages = page_up(call->arguments[1]) / PAGE_BYTES;
-    for (size_t done = 0; done < pages; done += sizeof(resident)) {
-        if (guest_write(call->arguments[2] + done, resident, MIN(pages - done, sizeof(resident))) <
-            0)
+    for (size_t done = 0; done < pages && !task_current()->process->exiting;
+         done += RESIDENCY_PAGES) {
+        unsigned char resident[RESIDENCY_PAGES];
+        size_t count = MIN(pages - done, RESIDENCY_PAGES);
+        find_resident(start + done * PAGE_BYTES, count, resident);
+        if (guest_write(call->arguments[2] + done, resident, count) < 0)
             return -EFAULT;
     }
     return 0;

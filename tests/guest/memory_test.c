@@ -131,6 +131,15 @@ TEST(fork_leaves_out_what_it_is_told_to)
     CHECK_EQUAL(test_wait(child), 0);
 }
 
+TEST(mincore_knows_which_pages_were_touched)
+{
+    unsigned char resident[3];
+    char *pages = map_pages(3, DATA);
+    pages[PAGE] = 1;
+    CHECK_OK(mincore(pages, 3 * PAGE, resident));
+    CHECK(!(resident[0] & 1) && (resident[1] & 1) && !(resident[2] & 1));
+}
+
 TEST(limits_refuse_memory)
 {
     char *start = sbrk(0);

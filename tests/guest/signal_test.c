@@ -144,6 +144,27 @@ TEST(a_handler_can_change_the_registers)
     CHECK_EQUAL(value, 42);
 }
 
+static void stop_checking_alignment(__attribute__((unused)) int signal,
+                                    __attribute__((unused)) siginfo_t *info, void *context)
+{
+    ((ucontext_t *)context)->uc_mcontext.gregs[REG_EFL] &= ~0x40000;
+    count++;
+}
+
+TEST(calls_work_while_alignment_is_checked)
+{
+    handle(SIGBUS, stop_checking_alignment, 0);
+    for (int round = 1; round <= 50; round++) {
+        long result = SYS_access;
+        __asm__ volatile("sub $128, %%rsp; pushf; orl $0x40000, (%%rsp); popf; add $128, %%rsp;"
+                         "movl $0, %%esi; syscall; mov 1(%%rsp), %%ecx"
+                         : "+a"(result)
+                         : "D"(&"x/no/such/file"[1])
+                         : "rcx", "rsi", "r11", "memory", "cc");
+        CHECK(result == -ENOENT && count == round);
+    }
+}
+
 static sigjmp_buf escape;
 
 static void leave_overflow(int signal, siginfo_t *info, void *context)

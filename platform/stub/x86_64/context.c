@@ -164,6 +164,12 @@ static void serve_trap(struct stub_thread *self, const siginfo_t *info)
 static void on_signal(int signal, siginfo_t *info, struct signal_context *frame)
 {
     struct stub_thread *self = stub_thread_at(((uint64_t)frame - STUB_STACKS) / STUB_STACK_BYTES);
+    /* The host leaves alignment checking on for a handler. */
+    if (frame->registers.flags & FLAG_ALIGNMENT_CHECK)
+        __asm__ volatile("lea -128(%%rsp), %%rsp; push $0; popfq; lea 128(%%rsp), %%rsp"
+                         :
+                         :
+                         : "cc");
     if (absorb(self, signal, frame))
         return;
 

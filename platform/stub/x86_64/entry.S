@@ -108,7 +108,11 @@ LABEL(stub_foreign_gs)
     mov %r14, REGISTER_R14(%rsp)
     mov %r15, REGISTER_R15(%rsp)
     cld
-    mov %rsp, %rdi
+    test $FLAG_ALIGNMENT_CHECK, %r11d
+    jz 2f
+    push $0
+    popfq
+2:  mov %rsp, %rdi
     call stub_patched_call
 
 /* A kick rewinds to here from anywhere up to stub_patched_done. */

@@ -64,7 +64,7 @@ SYSCALL(mremap, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE, ARG_SIZE, ARG_HEX, ARG_
 SYSCALL(madvise, SUPPORT_PARTIAL, "no merging, poisoning or collapsing", ARG_ADDRESS, ARG_SIZE,
         ARG_INT)
 SYSCALL(msync, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE, ARG_HEX)
-SYSCALL(mincore, SUPPORT_PARTIAL, "every mapped page counts as resident", ARG_ADDRESS, ARG_SIZE,
+SYSCALL(mincore, SUPPORT_PARTIAL, "every page of a file counts as resident", ARG_ADDRESS, ARG_SIZE,
         ARG_ADDRESS)
 SYSCALL(mlock, SUPPORT_PARTIAL, "pages are brought in and counted, but the host may swap them",
         ARG_ADDRESS, ARG_SIZE)

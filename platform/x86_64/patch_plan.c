@@ -75,9 +75,8 @@ static bool is_movable(void)
         if (cs_insn_group(decoder, instruction, groups[i]))
             return false;
     }
-    /* A NOP here is most likely padding, which an earlier or later patch may claim. */
     unsigned id = instruction->id;
-    return id != X86_INS_SYSCALL && id != X86_INS_HLT && id != X86_INS_UD2 && id != X86_INS_NOP;
+    return id != X86_INS_SYSCALL && id != X86_INS_HLT && id != X86_INS_UD2;
 }
 
 /* Writes the distance from the end of an instruction to a target. */
@@ -191,7 +190,8 @@ static bool plan_from_before(const struct patch_site *site, uint64_t trampoline,
         size_t length = decode(site, at);
         if (votes[at] != readings || !is_movable())
             return false;
-        if (length >= JUMP_BYTES)
+        /* A NOP aligns a loop if code runs into it, but may be padding that never runs. */
+        if (length >= JUMP_BYTES && instruction->id != X86_INS_NOP)
             return build_trampoline(site, at, trampoline, plan) &&
                    add_long_jump(plan, site->address + at, length, trampoline);
     }

@@ -19,18 +19,18 @@ SCRIPT = """
 
 class KilledApply(ReviewCase):
     ordinary_user = True
+    after = None
 
     def prepare(self):
         """Returns the tree before, and as it must be in the end."""
-        self.interpose("discard")
+        remove_tree(Path(self.environment["XDG_STATE_HOME"], "interpose"))
         remove_tree(self.workspace)
         for name in ("edit", "gone", "kept/a", "to-file/a", "to-folder"):
             self.write(name, "old\n")
         (self.workspace / "link").symlink_to("edit")
-        after = self.expect(SCRIPT)
-        del after[".envrc"]
+        self.after = self.after or self.expect(SCRIPT + "; rm .envrc")
         self.change(SCRIPT)
-        return tree(self.workspace), after
+        return tree(self.workspace), self.after
 
     def traced_apply(self, *options):
         return self.native("strace", "-o", self.root / "calls", *options, *self.command("apply"),
@@ -118,7 +118,7 @@ class KilledSentry(ReviewCase):
             process = self.start("run", "--", "python3", "-c", writer, stdin=subprocess.PIPE)
             done = [process.stdout.readline() for _ in range(finished)]
             sentry = next(pid for pid in descendants(process.pid)
-                          if is_live_sentry(pid))
+                          if Path(f"/proc/{pid}/cmdline").read_bytes() == b"interpose-sentry\0")
             self.native("kill", "-KILL", str(sentry))
             done += process.stdout.readlines()
             wait_until(lambda: process.poll() is not None, "interpose ends")

@@ -142,7 +142,10 @@ void change_compare(struct changes *set, struct change *change)
 {
     bool host_changed =
         change->base ? !same_host_file(change->base, &change->host, false) : change->host.mode != 0;
-    bool masked = host_is_masked(set, change);
+    if (set->depth == SCAN_HIDDEN_EDITS && !host_changed)
+        return;
+    /* A summary counts a deleted file alike, masked or not. */
+    bool masked = (change->mode || set->depth > SCAN_QUICK) && host_is_masked(set, change);
     bool changed = is_changed(set, change, host_changed, masked);
     if (changed && S_ISDIR(change->mode) && S_ISDIR(change->host.mode))
         host_changed = !same_kind_and_permissions(change->base->mode, change->host.mode);

@@ -163,10 +163,19 @@ static void assess(struct changes *set, struct change *change, bool root_becomes
                                                    : "a device, which apply never creates");
 }
 
+static bool has_conflict(const struct changes *set)
+{
+    CHANGES_FOR_EACH(change, set) {
+        if (change->conflict)
+            return true;
+    }
+    return false;
+}
+
 void changes_assess(struct changes *set)
 {
     const struct change *root = set->items[0];
-    if (set->count == 1)
+    if (set->count == 1 || (set->depth == SCAN_HIDDEN_EDITS && !has_conflict(set)))
         return;
     bool root_becomes_repository =
         !is_users_git_directory(set, root) && is_repository(set, root, SIDE_GUEST);

@@ -40,6 +40,13 @@ struct pipe *pipe_of(const struct file *file)
     return ((const struct pipe_end *)file->object)->pipe;
 }
 
+/* An edge-triggered watch on one end must not fire for what concerns only the other. */
+void pipe_wake(struct pipe *pipe, uint32_t events)
+{
+    wait_queue_wake(&pipe->queues[events & (POLLIN | POLLHUP) ? O_RDONLY : O_WRONLY], events);
+    wait_queue_wake(&pipe->queues[O_RDWR], events);
+}
+
 static struct pipe_page *page_at(const struct pipe *pipe, size_t index)
 {
     return &pipe->pages[(pipe->first_page + index) & (pipe->page_limit - 1)];
@@ -112,7 +119,7 @@ static void end_detach(struct pipe_end *end)
     pipe->readers -= end->reads;
     pipe->writers -= end->writes;
     if ((pipe->readers == 0) != (pipe->writers == 0))
-        wait_queue_wake(&pipe->queue, pipe->readers ? POLLHUP : POLLERR);
+        pipe_wake(pipe, pipe->readers ? POLLHUP : POLLERR);
     free(end);
     pipe_put(pipe);
 }
@@ -120,7 +127,7 @@ static void end_detach(struct pipe_end *end)
 ssize_t pipe_wait_for_data(struct pipe *pipe, bool nonblocking)
 {
     while (pipe->draining || (pipe->ring.length == 0 && pipe->writers > 0)) {
-        int error = nonblocking ? -EAGAIN : wait_on(&pipe->queue, POLLIN, DEADLINE_NEVER);
+        int error = nonblocking ? -EAGAIN : wait_on(&pipe->queues[O_RDWR], POLLIN, DEADLINE_NEVER);
         if (error)
             return error;
     }
@@ -138,7 +145,7 @@ ssize_t pipe_wait_for_room(struct pipe *pipe, bool nonblocking)
     while (pipe->readers > 0) {
         if (!pipe->filling && pipe->page_count < pipe->page_limit)
             return (pipe->page_limit - pipe->page_count) * PAGE_BYTES;
-        int error = nonblocking ? -EAGAIN : wait_on(&pipe->queue, POLLOUT, DEADLINE_NEVER);
+        int error = nonblocking ? -EAGAIN : wait_on(&pipe->queues[O_RDWR], POLLOUT, DEADLINE_NEVER);
         if (error)
             return error;
     }
@@ -161,7 +168,7 @@ ssize_t pipe_append(struct pipe *pipe, struct io *io, size_t length, bool packet
         uint16_t bytes = MIN(count - done, PAGE_BYTES);
         *page_at(pipe, pipe->page_count++) = (struct pipe_page){bytes, bytes, packets};
     }
-    wait_queue_wake(&pipe->queue, READABLE);
+    pipe_wake(pipe, READABLE);
     return count;
 }
 
@@ -180,7 +187,7 @@ void pipe_consume(struct pipe *pipe, size_t length)
         }
     }
     if (was_full && pipe->page_count < pipe->page_limit)
-        wait_queue_wake(&pipe->queue, WRITABLE);
+        pipe_wake(pipe, WRITABLE);
 }
 
 static ssize_t pipe_read(struct file *file, struct io *io, UNUSED int64_t *offset, int flags)
@@ -233,7 +240,7 @@ static ssize_t merge_into_last_page(struct pipe *pipe, struct io *io)
     }
     page->length += length;
     page->end += length;
-    wait_queue_wake(&pipe->queue, READABLE);
+    pipe_wake(pipe, READABLE);
     return count;
 }
 
@@ -279,7 +286,7 @@ static uint32_t pipe_poll(struct file *file)
 
 static struct wait_queue *pipe_queue(struct file *file)
 {
-    return &pipe_of(file)->queue;
+    return &pipe_of(file)->queues[file->flags & O_ACCMODE];
 }
 
 static long pipe_ioctl(struct file *file, unsigned request, guest_address argument)
@@ -307,7 +314,7 @@ static long pipe_resize(struct pipe *pipe, uint32_t bytes)
         return error;
     if (pipe->ring.length == 0)
         byte_ring_free(&pipe->ring);
-    wait_queue_wake(&pipe->queue, WRITABLE);
+    pipe_wake(pipe, WRITABLE);
     return limit * PAGE_BYTES;
 }
 
@@ -379,7 +386,7 @@ int pipe_create(int flags, struct file *ends[2])
 static int wait_for_peer(struct pipe_end *end, bool nonblocking)
 {
     struct pipe *pipe = end->pipe;
-    wait_queue_wake(&pipe->queue, PEER_OPENED);
+    wait_queue_wake(&pipe->queues[O_RDWR], PEER_OPENED);
     if (pipe->readers > 0 && pipe->writers > 0)
         return 0;
     if (nonblocking) {
@@ -391,7 +398,7 @@ static int wait_for_peer(struct pipe_end *end, bool nonblocking)
     uint64_t before = *opens;
     int error = 0;
     while (*opens == before && !error)
-        error = wait_on(&pipe->queue, PEER_OPENED, DEADLINE_NEVER);
+        error = wait_on(&pipe->queues[O_RDWR], PEER_OPENED, DEADLINE_NEVER);
     return *opens == before ? error : 0;
 }
 

@@ -28,7 +28,7 @@ struct pipe {
     uint64_t reader_opens, writer_opens; /* so that a waiting open sees a peer that came and went */
     /* A splice that may park owns that end, and others wait as if the pipe were empty or full. */
     bool draining, filling;
-    struct wait_queue queue;
+    struct wait_queue queues[3]; /* by access mode; blocked calls wait on O_RDWR's */
 
     struct pipe **slot; /* in a FIFO's node; NULL for an unnamed pipe */
 };
@@ -40,3 +40,4 @@ MUST_CHECK ssize_t pipe_wait_for_room(struct pipe *pipe, bool nonblocking);
 /* Puts up to length bytes on fresh pages, of which there must be enough. */
 MUST_CHECK ssize_t pipe_append(struct pipe *pipe, struct io *io, size_t length, bool packets);
 void pipe_consume(struct pipe *pipe, size_t length);
+void pipe_wake(struct pipe *pipe, uint32_t events);

@@ -42,7 +42,7 @@ ssize_t pipe_fill_from(struct pipe *pipe, struct file *from, int64_t *offset, si
     pipe->filling = false;
     if (count > 0)
         count = append_local(pipe, bounce, count);
-    wait_queue_wake(&pipe->queue, POLLOUT | POLLWRNORM);
+    pipe_wake(pipe, POLLOUT | POLLWRNORM);
     return count;
 }
 
@@ -63,7 +63,7 @@ ssize_t pipe_drain_to(struct pipe *pipe, struct file *to, int64_t *offset, size_
     ssize_t count = file_write(to, &io, offset);
     pipe->draining = false;
     pipe_consume(pipe, MAX(count, 0));
-    wait_queue_wake(&pipe->queue, POLLIN | POLLRDNORM);
+    pipe_wake(pipe, POLLIN | POLLRDNORM);
     return count;
 }
 

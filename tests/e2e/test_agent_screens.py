@@ -1,4 +1,4 @@
-"""Claude Code and Codex draw their first screen and take keys. Skipped unless they are on PATH."""
+"""Claude Code and Codex draw their first screen. Each is skipped unless it is on PATH."""
 
 from screen import ScreenCase
 

@@ -187,3 +187,15 @@ TEST(waiting_ends_at_the_timeout_or_a_signal)
     raise(SIGUSR1);
     CHECK_EQUAL(signals_seen[SIGUSR1], 1);
 }
+
+TEST(a_write_is_no_edge_for_the_writer)
+{
+    int ends[2];
+    CHECK_OK(pipe(ends));
+    int epoll = CHECK_OK(epoll_create1(0));
+    struct epoll_event event = {.events = EPOLLIN | EPOLLOUT | EPOLLET};
+    CHECK_OK(epoll_ctl(epoll, EPOLL_CTL_ADD, ends[1], &event));
+    CHECK_EQUAL(epoll_wait(epoll, &event, 1, 0), 1);
+    send_text(ends[1], "x");
+    CHECK_EQUAL(epoll_wait(epoll, &event, 1, 0), 0);
+}

@@ -106,6 +106,7 @@ enum control_kind {
     CONTROL_LIMIT,       /* text names a limit that the guest ran into */
     CONTROL_MASKED_READ, /* text is the path of a masked file that was opened */
     CONTROL_USAGE_QUERY, /* values[0] and [1] are a guest's pid and tid as the sentry sees them */
+    CONTROL_PAGES_QUERY, /* values are a guest's pid, a range, and 1 to read the host's map anew */
     CONTROL_NETWORK_DENIED, /* with no proxy: text is a name or an address, values[0] the port */
     CONTROL_STATISTICS,     /* values count calls, those that trapped, and those that crossed */
     CONTROL_TRACE,          /* see trace.h, for these three and the last four */
@@ -152,6 +153,11 @@ enum usage_value {
     USAGE_MAJOR_FAULTS,
     USAGE_THREAD_RUNNING, /* 1 or 0 */
 };
+
+/* The answer to a CONTROL_PAGES_QUERY is a CONTROL_USAGE with the bytes under these labels. */
+#define PAGES_LABELS \
+    "Rss:", "Pss:", "Shared_Clean:", "Shared_Dirty:", "Private_Clean:", "Private_Dirty:", \
+        "Referenced:", "Anonymous:"
 
 enum wall {
     WALL_LANDLOCK = 1,

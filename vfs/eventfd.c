@@ -33,9 +33,8 @@ static ssize_t counter_read(struct file *file, struct io *io, UNUSED int64_t *of
     return io_put(io, &value, sizeof value) == sizeof value ? (ssize_t)sizeof value : -EFAULT;
 }
 
-static ssize_t counter_write(struct file *file, struct io *io, UNUSED int64_t *offset, int flags)
+static ssize_t add_value(struct event_counter *counter, struct io *io, int flags)
 {
-    struct event_counter *counter = file->object;
     uint64_t value;
     if (io->remaining < sizeof value)
         return -EINVAL;
@@ -52,6 +51,19 @@ static ssize_t counter_write(struct file *file, struct io *io, UNUSED int64_t *o
     counter->count += value;
     wait_queue_wake(&counter->queue, POLLIN);
     return sizeof value;
+}
+
+/* Each buffer of a writev that holds just one value is a write of its own. */
+static ssize_t counter_write(struct file *file, struct io *io, UNUSED int64_t *offset, int flags)
+{
+    ssize_t done = 0;
+    do {
+        ssize_t count = add_value(file->object, io, flags);
+        if (count < 0)
+            return done ? done : count;
+        done += count;
+    } while (io->remaining > 0 && !io->local && io->current.length == 0);
+    return done;
 }
 
 static uint32_t counter_poll(struct file *file)

@@ -173,6 +173,12 @@ static struct wait_queue *master_queue(struct file *file)
     return &((struct terminal *)file->object)->master_queue;
 }
 
+/* By this lsof finds the other end. */
+static void master_show(struct file *file, struct text *text)
+{
+    text_printf(text, "tty-index:\t%u\n", ((const struct terminal *)file->object)->number);
+}
+
 static void master_release(struct file *file)
 {
     terminal_close_master(file->object);
@@ -184,6 +190,7 @@ static const struct file_operations master_operations = {
     .poll = master_poll,
     .queue = master_queue,
     .ioctl = terminal_ioctl,
+    .show = master_show,
     .release = master_release,
 };
 

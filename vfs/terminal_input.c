@@ -208,7 +208,7 @@ static void discard_line(struct terminal *terminal)
 {
     struct terminal_line *line = &terminal->line;
     line->tail = line->finished = line->head = 0;
-    line->literal_next = line->erasing = false;
+    line->erasing = false;
     terminal_report_status(terminal, TIOCPKT_FLUSHREAD, 0);
 }
 

@@ -8,6 +8,7 @@
 #include "streams.h"
 
 #include "host.h"
+#include "node.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -83,6 +84,17 @@ static struct wait_queue *timer_file_queue(struct file *file)
     return &((struct timer_file *)file->object)->queue;
 }
 
+static void timer_file_show(struct file *file, struct text *text)
+{
+    const struct timer_file *timer = file->object;
+    int64_t now = clock_monotonic();
+    int64_t value = time_to_next(timer, now);
+    text_printf(text, "clockid: %d\nticks: %lu\nit_value: (%ld, %ld)\nit_interval: (%ld, %ld)\n",
+                timer->clock, expirations(timer, now), value / NANOSECONDS_PER_SECOND,
+                value % NANOSECONDS_PER_SECOND, timer->interval / NANOSECONDS_PER_SECOND,
+                timer->interval % NANOSECONDS_PER_SECOND);
+}
+
 static void timer_file_release(struct file *file)
 {
     struct timer_file *timer = file->object;
@@ -95,6 +107,7 @@ static const struct file_operations timer_file_operations = {
     .read = timer_file_read,
     .poll = timer_file_poll,
     .queue = timer_file_queue,
+    .show = timer_file_show,
     .release = timer_file_release,
 };
 

@@ -212,6 +212,7 @@ static void handle_message(struct loop *loop, struct control_message *message)
         sentry_process_send(&loop->parts->process, message);
         break;
     case CONTROL_USAGE_QUERY:
+    case CONTROL_PAGES_QUERY:
         usage_answer(&loop->parts->process, message);
         sentry_process_send(&loop->parts->process, message);
         break;

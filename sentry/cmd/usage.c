@@ -5,6 +5,8 @@
  */
 #include "usage.h"
 
+#include "usage_pages.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -135,8 +137,29 @@ static void read_thread(const struct member *thread, int64_t *values)
     values[USAGE_THREAD_RUNNING] = strstr(thread->status, "\nState:\tR") != NULL;
 }
 
+static void answer_pages(const struct sentry_process *process, struct control_message *message)
+{
+    static int64_t loaded_pid;
+    int64_t pid = message->values[0];
+    if (message->values[3] || pid != loaded_pid) {
+        struct member guest;
+        bool found = member_find(&guest, AT_FDCWD, "/proc", pid, process->group);
+        usage_pages_load(found ? guest.directory : -1);
+        if (found)
+            close(guest.directory);
+        loaded_pid = pid;
+    }
+    struct control_message answer = {.kind = CONTROL_USAGE};
+    usage_pages_add_up(message->values[1], message->values[2], answer.values);
+    *message = answer;
+}
+
 void usage_answer(const struct sentry_process *process, struct control_message *message)
 {
+    if (message->kind == CONTROL_PAGES_QUERY) {
+        answer_pages(process, message);
+        return;
+    }
     int64_t pid = message->values[0];
     int64_t tid = message->values[1];
     *message = (struct control_message){.kind = CONTROL_USAGE};

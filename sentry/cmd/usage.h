@@ -1,12 +1,12 @@
 /*
  * What guests use of the host, from the host's /proc, which the sentry cannot read. Only members of
- * the sandbox's process group are ever looked at or signalled. Nothing here allocates.
+ * the sandbox's process group are ever looked at or signalled.
  */
 #pragma once
 
 #include "sentry_process.h"
 
-/* Turns a CONTROL_USAGE_QUERY into its answer. */
+/* Turns a CONTROL_USAGE_QUERY or a CONTROL_PAGES_QUERY into its answer. */
 void usage_answer(const struct sentry_process *process, struct control_message *message);
 /* If the guests together hold more memory than the limit, kills the largest and returns true. */
 bool usage_enforce_memory(const struct sentry_process *process, uint64_t limit);

@@ -49,13 +49,13 @@ int control_refuse(int channel, int status, const char *format, ...)
 }
 
 /* The channel's buffer is small, so few queries may be under way at once. */
-static void ask(enum control_kind kind, int64_t first, int64_t second, int64_t values[8])
+static void ask(const struct control_message *question, int64_t values[8])
 {
     static struct sleep_lock turn;
     struct query query = {.values = values};
     sleep_lock_take(&turn);
     list_append(&queries, &query.link);
-    control_send(LAUNCH_CONTROL, kind, first, second);
+    send_message(LAUNCH_CONTROL, question);
     while (list_is_linked(&query.link))
         wait_on_uninterruptibly(&query.queue);
     sleep_lock_release(&turn);
@@ -63,15 +63,28 @@ static void ask(enum control_kind kind, int64_t first, int64_t second, int64_t v
 
 void task_query_usage(const struct task *task, int64_t values[8])
 {
-    const struct thread *thread = task->thread;
     memset(values, 0, 8 * sizeof(*values));
+    const struct thread *thread = task->thread;
     if (thread && !thread->space->dead)
-        ask(CONTROL_USAGE_QUERY, thread->space->pid, thread->tid, values);
+        ask(&(struct control_message){CONTROL_USAGE_QUERY,
+                                      .values = {thread->space->pid, thread->tid}},
+            values);
+}
+
+void task_query_pages(const struct task *task, guest_address start, guest_address end, bool anew,
+                      int64_t values[8])
+{
+    memset(values, 0, 8 * sizeof(*values));
+    if (task->mm && !task->mm->space->dead)
+        ask(&(struct control_message){CONTROL_PAGES_QUERY,
+                                      .values = {task->mm->space->pid, start, end, anew}},
+            values);
 }
 
 void task_query_residency(guest_address address, int64_t bits[8])
 {
-    ask(CONTROL_RESIDENCY_QUERY, thread_current()->space->pid, (int64_t)address, bits);
+    pid_t pid = thread_current()->space->pid;
+    ask(&(struct control_message){CONTROL_RESIDENCY_QUERY, .values = {pid, address}}, bits);
 }
 
 static void take_usage(const struct control_message *message)

@@ -181,6 +181,9 @@ void process_cpu_time(const struct process *process, int64_t *user, int64_t *sys
 void task_query_usage(const struct task *task, int64_t values[8]);
 /* Likewise: which of the caller's RESIDENCY_PAGES pages from address on are in memory. */
 void task_query_residency(guest_address address, int64_t bits[8]);
+/* Likewise for a range, by PAGES_LABELS. Unless anew is set, the figures may be old. */
+void task_query_pages(const struct task *task, guest_address start, guest_address end, bool anew,
+                      int64_t values[8]);
 
 /* The machine, as the guest sees it. */
 struct machine {

@@ -1,4 +1,4 @@
-/* /proc/sys. It shows the limits that the sentry keeps, and none of them can be changed. */
+/* /proc/sys. It shows the limits that the sentry keeps, and only the two names can be changed. */
 #include "machine.h"
 
 #include "file_calls.h"
@@ -7,11 +7,21 @@
 #include "sentry/kernel/ipc.h"
 #include "streams.h"
 
+#include <string.h>
+
 #define UUID_BYTES 16
 
 static int show_line(const struct proc_node *node, struct text *text)
 {
     text_printf(text, "%s\n", (const char *)node->entry->context);
+    return 0;
+}
+
+static int store_name(const struct proc_node *node, UNUSED struct task *task, const char *text)
+{
+    char *name = (char *)node->entry->context;
+    memset(name, 0, sizeof machine.hostname);
+    memcpy(name, text, MIN(strcspn(text, "\n"), sizeof machine.hostname - 1));
     return 0;
 }
 
@@ -82,8 +92,8 @@ const struct proc_entry proc_sysctl_entries[] = {
     {"kernel/arch", .show = show_architecture},
     {"kernel/cap_last_cap", NUMBER(CAPABILITY_LAST)},
     {"kernel/core_pattern", .text = "core\n"},
-    {"kernel/domainname", .show = show_line, .context = machine.domain_name},
-    {"kernel/hostname", .show = show_line, .context = machine.hostname},
+    {"kernel/domainname", .show = show_line, .store = store_name, .context = machine.domain_name},
+    {"kernel/hostname", .show = show_line, .store = store_name, .context = machine.hostname},
     {"kernel/msgmax", NUMBER(MESSAGE_BYTES_MAX)},
     {"kernel/msgmnb", NUMBER(MESSAGE_QUEUE_BYTES)},
     {"kernel/msgmni", NUMBER(MESSAGE_QUEUES_MAX)},

@@ -93,7 +93,7 @@ static int show_name(UNUSED const struct proc_node *node, struct task *task, str
     return 0;
 }
 
-static int store_name(struct task *task, const char *text)
+static int store_name(UNUSED const struct proc_node *node, struct task *task, const char *text)
 {
     if (task->process != task_current()->process)
         return -EINVAL;
@@ -110,6 +110,18 @@ static int parse_number(const char *text, long lowest, long highest, long *value
     return valid ? 0 : -EINVAL;
 }
 
+/* Linux's scale: the share of memory in thousandths, adjusted, and mapped onto 0 to 2000. */
+static int show_oom_score(UNUSED const struct proc_node *node, struct task *task, struct text *text)
+{
+    int adjustment = task->process->oom_score_adjustment;
+    bool spared = !task->mm || adjustment == -OOM_ADJUSTMENT_MAX;
+    int64_t usage[8];
+    task_query_usage(task, usage);
+    int share = usage[USAGE_RESIDENT_BYTES] * OOM_ADJUSTMENT_MAX / machine.memory_bytes;
+    text_printf(text, "%d\n", spared ? 0 : (OOM_ADJUSTMENT_MAX + share + adjustment) * 2 / 3);
+    return 0;
+}
+
 static int show_oom_adjustment(UNUSED const struct proc_node *node, struct task *task,
                                struct text *text)
 {
@@ -117,7 +129,8 @@ static int show_oom_adjustment(UNUSED const struct proc_node *node, struct task 
     return 0;
 }
 
-static int store_oom_adjustment(struct task *task, const char *text)
+static int store_oom_adjustment(UNUSED const struct proc_node *node, struct task *task,
+                                const char *text)
 {
     long value;
     if (parse_number(text, -OOM_ADJUSTMENT_MAX, OOM_ADJUSTMENT_MAX, &value) < 0)
@@ -141,7 +154,8 @@ static int show_timer_slack(UNUSED const struct proc_node *node, struct task *ta
     return may_schedule(task) ? 0 : -EPERM;
 }
 
-static int store_timer_slack(struct task *task, const char *text)
+static int store_timer_slack(UNUSED const struct proc_node *node, struct task *task,
+                             const char *text)
 {
     long value;
     if (parse_number(text, 0, INT64_MAX, &value) < 0)
@@ -185,10 +199,14 @@ const struct proc_entry proc_task_entries[] = {
     {"fd", 0500, .children = descriptor_entries},
     {"fdinfo/#", .flags = PROC_PRIVATE, .next = next_descriptor, .show_task = show_descriptor},
     {"net", .children = proc_net_entries},
+    {"ns", 0511, .children = proc_namespace_entries},
     {"exe", .target = program_target},
     {"cwd", .target = directory_target},
     {"root", .target = root_target},
     {"maps", .flags = PROC_PRIVATE, .show_task = proc_show_maps},
+    {"smaps", .flags = PROC_PRIVATE, .show_task = proc_show_smaps},
+    {"smaps_rollup", .flags = PROC_PRIVATE, .show_task = proc_show_smaps_rollup},
+    {"mem", 0600, PROC_PRIVATE, .open = proc_open_memory},
     {"stat", .show_task = proc_show_stat},
     {"statm", .show_task = proc_show_statm},
     {"status", .show_task = proc_show_status},
@@ -202,6 +220,7 @@ const struct proc_entry proc_task_entries[] = {
     {"limits", .show_task = proc_show_limits},
     {"mountinfo", .show = proc_show_mountinfo},
     {"mounts", .show = proc_show_mounts},
+    {"oom_score", .show_task = show_oom_score},
     {"oom_score_adj", .show_task = show_oom_adjustment, .store = store_oom_adjustment},
     {"personality", 0400, PROC_PRIVATE, .show_task = show_personality},
     {"schedstat", .show_task = show_schedstat},

@@ -10,7 +10,7 @@
 #define NAME_COLUMN 73
 #define STRINGS_MAX (6 * MIB) /* the most that exec puts on a stack */
 
-static void print_area(struct text *text, const struct mm *mm, const struct area *area)
+void proc_print_area(struct text *text, const struct mm *mm, const struct area *area)
 {
     char line[128];
     char path[PATH_MAX];
@@ -44,7 +44,7 @@ int proc_show_maps(UNUSED const struct proc_node *node, struct task *task, struc
         return 0;
     mm_catch_up(task->mm);
     for (struct area *area = mm_find(task->mm, 0); area; area = mm_next(task->mm, area))
-        print_area(text, task->mm, area);
+        proc_print_area(text, task->mm, area);
     return 0;
 }
 

@@ -241,15 +241,19 @@ static int file_store(struct node *plain, const char *bytes, UNUSED size_t lengt
 {
     const struct proc_node *node = proc_node_of(plain);
     struct task *task = proc_task(node);
-    return task ? node->entry->store(task, bytes) : -ESRCH;
+    return task || !node->tid ? node->entry->store(node, task, bytes) : -ESRCH;
 }
 
 static int file_open(struct file *file)
 {
     static const struct generator generator = {.generate = file_generate, .store = file_store};
     const struct proc_node *node = proc_node_of(file->node);
-    const struct task *task = node->tid ? proc_task(node) : NULL;
-    if ((task && is_shut_out(node, task)) || (file_is_writable(file) && !node->entry->store))
+    struct task *task = node->tid ? proc_task(node) : NULL;
+    if (task && is_shut_out(node, task))
+        return -EACCES;
+    if (node->entry->open)
+        return task ? node->entry->open(task, file) : -ESRCH;
+    if (file_is_writable(file) && !node->entry->store)
         return -EACCES;
     return generated_open(file, &generator);
 }

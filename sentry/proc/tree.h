@@ -49,7 +49,9 @@ struct proc_entry {
     int (*show)(const struct proc_node *node, struct text *text);
     /* The same for a file about a task, which has been found. These two may park. */
     int (*show_task)(const struct proc_node *node, struct task *task, struct text *text);
-    int (*store)(struct task *task, const char *text);
+    int (*store)(const struct proc_node *node, struct task *task, const char *text);
+    /* For a file about a task that is no text: gives the file its operations. */
+    int (*open)(struct task *task, struct file *file);
 
     const char *link;
     int (*print_link)(char *buffer, size_t size);
@@ -64,7 +66,7 @@ struct task *proc_task(const struct proc_node *node);
 
 /* The tables, and what one file shows for another's table. */
 extern const struct proc_entry proc_root_entries[], proc_task_entries[], proc_sysctl_entries[];
-extern const struct proc_entry proc_sys_entries[], proc_ipc_entries[];
+extern const struct proc_entry proc_sys_entries[], proc_ipc_entries[], proc_namespace_entries[];
 extern struct proc_entry proc_net_entries[], proc_net_setting_entries[];
 
 int proc_show_stat(const struct proc_node *node, struct task *task, struct text *text);
@@ -72,6 +74,9 @@ int proc_show_statm(const struct proc_node *node, struct task *task, struct text
 int proc_show_status(const struct proc_node *node, struct task *task, struct text *text);
 int proc_show_limits(const struct proc_node *node, struct task *task, struct text *text);
 int proc_show_maps(const struct proc_node *node, struct task *task, struct text *text);
+int proc_show_smaps(const struct proc_node *node, struct task *task, struct text *text);
+int proc_show_smaps_rollup(const struct proc_node *node, struct task *task, struct text *text);
+int proc_open_memory(struct task *task, struct file *file);
 int proc_show_cmdline(const struct proc_node *node, struct task *task, struct text *text);
 int proc_show_environ(const struct proc_node *node, struct task *task, struct text *text);
 int proc_show_auxv(const struct proc_node *node, struct task *task, struct text *text);
@@ -79,5 +84,8 @@ int proc_show_mounts(const struct proc_node *node, struct text *text);
 int proc_show_mountinfo(const struct proc_node *node, struct text *text);
 int proc_show_filesystems(const struct proc_node *node, struct text *text);
 int proc_show_semaphore_limits(const struct proc_node *node, struct text *text);
+
+/* One line of maps. */
+void proc_print_area(struct text *text, const struct mm *mm, const struct area *area);
 
 #define NANOSECONDS_PER_TICK (NANOSECONDS_PER_SECOND / 100)

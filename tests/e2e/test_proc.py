@@ -22,8 +22,8 @@ class Tools(Case):
         self.assertGreater(int(sleeper[3]), 0)
 
     def test_pgrep_and_pmap(self):
-        output = self.shell(SLEEPER + "pmap $(pgrep -f '^sleep 1000')")
-        self.assertRegex(output, r"sleep 1000\n[\s\S]*r-x-- libc[\s\S]*\[ stack \]")
+        output = self.shell(SLEEPER + "pmap -x $(pgrep -f '^sleep 1000')")
+        self.assertRegex(output, r"sleep 1000\n[\s\S]*[1-9]\d* +\d+ r-x-- libc[\s\S]*\[ stack \]")
 
     def test_lsof_finds_who_holds_a_file(self):
         result = self.sandbox("sh", "-ec", SLEEPER + "lsof held; lsof -p $! -a -d cwd,txt")
@@ -50,6 +50,6 @@ class Tools(Case):
         if os.geteuid() != 0:
             self.skipTest("needs root")
         before = socket.gethostname()
-        script = "hostname renamed; uname -n; cat /proc/sys/kernel/hostname"
-        self.assertEqual(self.shell(script), "renamed\nrenamed\n")
+        script = "cd /proc/sys/kernel; hostname one; cat hostname; echo two > hostname; uname -n"
+        self.assertEqual(self.shell(script), "one\ntwo\n")
         self.assertEqual(socket.gethostname(), before)

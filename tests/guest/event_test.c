@@ -3,6 +3,7 @@
 
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 
 #define MILLISECOND 1000000L
 
@@ -112,4 +113,20 @@ TEST(timers_refuse_bad_arguments)
     CHECK_FAILS(write(timer, &setting, 8), EINVAL);
     setting.it_value.tv_nsec = -1;
     CHECK_FAILS(timerfd_settime(timer, 0, &setting, NULL), EINVAL);
+}
+
+TEST(each_buffer_of_a_writev_is_a_value)
+{
+    uint64_t values[] = {2, 3};
+    int counter = CHECK_OK(eventfd(0, 0));
+    CHECK_EQUAL(writev(counter, (struct iovec[]){{values, 8}, {values + 1, 8}}, 2), 16);
+    CHECK_OK(eventfd_read(counter, values));
+    CHECK_EQUAL(values[0], 5);
+}
+
+TEST(a_seek_does_nothing)
+{
+    int counter = CHECK_OK(eventfd(1, 0));
+    CHECK_EQUAL(lseek(counter, 5, SEEK_SET), 0);
+    CHECK_FAILS(pread(counter, &(uint64_t){0}, 8, 0), ESPIPE);
 }

@@ -312,3 +312,60 @@ TEST(the_machine)
     CHECK(strstr(slurp("/proc/mounts"), " /proc proc "));
     CHECK(strstr(slurp("/proc/self/mountinfo"), " - proc "));
 }
+
+static long mapping_figure(const void *start, const char *label)
+{
+    const char *mapping = strstr(slurp("/proc/self/smaps"), format("\n%lx-", (long)start));
+    CHECK(mapping && strstr(mapping, label));
+    return strtol(strstr(mapping, label) + strlen(label), NULL, 10);
+}
+
+TEST(smaps_counts_the_pages_that_were_touched)
+{
+    const long page = 4096;
+    char *start = (char *)test_bad_address() + page;
+    CHECK_OK(mprotect(start, 16 * page, PROT_READ | PROT_WRITE));
+    CHECK_EQUAL(mapping_figure(start, "\nSize:"), 64);
+    CHECK_EQUAL(mapping_figure(start, "\nRss:"), 0);
+    memset(start, 1, 3 * page);
+    CHECK_EQUAL(mapping_figure(start, "\nRss:"), 12);
+    CHECK_EQUAL(mapping_figure(start, "\nPrivate_Dirty:"), 12);
+    CHECK(number_after("/proc/self/smaps_rollup", "\nRss:", 10) > 12);
+}
+
+TEST(memory_is_a_file)
+{
+    static char text[] = "before";
+    char copy[sizeof text];
+    int memory = CHECK_OK(open("/proc/self/mem", O_RDWR));
+    CHECK_EQUAL(pread(memory, copy, sizeof copy, (off_t)text), sizeof copy);
+    CHECK_STRING(copy, "before");
+    CHECK_EQUAL(lseek(memory, (off_t)text, SEEK_SET), text);
+    CHECK_EQUAL(write(memory, "after", sizeof "after"), sizeof "after");
+    CHECK_STRING(text, "after");
+    CHECK_FAILS(pread(memory, copy, 1, 0), EIO);
+
+    pid_t child = CHECK_OK(fork());
+    if (child == 0)
+        _exit(pause());
+    memory = CHECK_OK(open(format("/proc/%d/mem", child), O_RDONLY));
+    CHECK_OK(kill(child, SIGKILL));
+    test_wait(child);
+    CHECK_EQUAL(pread(memory, copy, 1, (off_t)text), 0);
+}
+
+TEST(namespaces_can_be_compared)
+{
+    struct stat pids, opened, mounts;
+    CHECK_OK(stat("/proc/self/ns/pid", &pids));
+    CHECK_OK(fstat(CHECK_OK(open("/proc/thread-self/ns/pid", O_RDONLY)), &opened));
+    CHECK_OK(stat("/proc/self/ns/mnt", &mounts));
+    CHECK(pids.st_ino == opened.st_ino && pids.st_ino != mounts.st_ino);
+    CHECK_STRING(link_text("/proc/self/ns/pid"), format("pid:[%lu]", pids.st_ino));
+}
+
+TEST(the_oom_score_follows_its_adjustment)
+{
+    send_text(CHECK_OK(open("/proc/self/oom_score_adj", O_WRONLY)), "1000");
+    CHECK(number_after("/proc/self/oom_score", "", 10) >= 1000);
+}

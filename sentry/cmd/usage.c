@@ -17,13 +17,18 @@
 #include <unistd.h>
 
 #define TEXT_BYTES (8 * KIB)
-#define HINTS 256
+#define HINTS 8192
+#define PROBES 4096
 
 /* An open directory of a process or a thread, and its "status". */
 struct member {
     int directory;
     char status[TEXT_BYTES];
 };
+
+static struct {
+    int64_t inner, outer;
+} last_found;
 
 static void read_text(int directory, const char *name, char text[TEXT_BYTES])
 {
@@ -92,6 +97,23 @@ static bool keep_if_named(struct member *member, int64_t inner)
     return false;
 }
 
+/*
+ * Both namespaces count upwards, the host's faster. So a member lies at least as far from the last
+ * one found as it does inside, and usually not much farther. Returns its pid, or 0.
+ */
+static pid_t member_find_nearby(struct member *member, int directory, int64_t inner, pid_t group)
+{
+    int step = inner < last_found.inner ? -1 : 1;
+    int64_t number = last_found.outer + (inner - last_found.inner);
+    for (int i = 0; last_found.outer && i < PROBES && number > 0 && number <= INT32_MAX;
+         i++, number += step) {
+        if (getpgid((pid_t)number) == group && member_open(member, directory, number, group) &&
+            keep_if_named(member, inner))
+            return (pid_t)number;
+    }
+    return 0;
+}
+
 /* Opens the member of the listed directory that the sentry knows by this number. */
 static bool member_find(struct member *member, int parent, const char *name, int64_t inner,
                         pid_t group)
@@ -103,11 +125,17 @@ static bool member_find(struct member *member, int parent, const char *name, int
     pid_t *hint = &hints[inner % HINTS];
     const pid_t guesses[] = {*hint, (pid_t)inner};
     bool found = false;
-    for (size_t i = 0; !found && i < ARRAY_SIZE(guesses); i++)
-        found =
-            member_open(member, dirfd(listing), guesses[i], group) && keep_if_named(member, inner);
+    for (size_t i = 0; !found && i < ARRAY_SIZE(guesses); i++) {
+        *hint = guesses[i];
+        found = member_open(member, dirfd(listing), *hint, group) && keep_if_named(member, inner);
+    }
+    found = found || (*hint = member_find_nearby(member, dirfd(listing), inner, group));
     while (!found && (*hint = member_next(member, listing, group)))
         found = keep_if_named(member, inner);
+    if (found) {
+        last_found.inner = inner;
+        last_found.outer = *hint;
+    }
     closedir(listing);
     return found;
 }

@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 
 #define SECRET_BYTES_MAX 8192
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
@@ -191,12 +190,11 @@ static const char *secret_value(const char *name)
     return value;
 }
 
-static const char *new_placeholder(void)
+/* The same in every run, since agents store their key, or the user's approval of it. */
+static const char *placeholder_for(const char *name)
 {
-    uint64_t random[2];
-    if (getrandom(random, sizeof(random), 0) != sizeof(random))
-        fail("cannot make a placeholder for a secret: %m");
-    return text_format("interpose_placeholder_%016lx%016lx", random[0], random[1]);
+    return text_format("interpose_placeholder_%016lx%016lx", text_hash(name),
+                       text_hash(text_format("%s=", name)));
 }
 
 static bool is_reachable(const struct proxy_rules *rules, const char *text)
@@ -224,7 +222,7 @@ void network_options_describe_secrets(const struct settings *settings,
     SETTINGS_FOR_EACH(setting, settings, OPTION_SECRET) {
         struct network_secret secret = network_secret_parse(setting);
         if (!strings_contain(&names, secret.name)) {
-            const char *placeholder = new_placeholder();
+            const char *placeholder = placeholder_for(secret.name);
             LAUNCH_ADD(records, "secret", secret.name, placeholder, secret_value(secret.name));
             strings_add(variables, text_format("%s=%s", secret.name, placeholder));
             strings_add(&names, secret.name);

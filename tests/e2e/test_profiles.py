@@ -38,6 +38,11 @@ class Claude(Case):
         self.assertEqual([request.headers[self.header] for request in self.api.requests],
                          [self.scheme + KEY])
 
+    def test_a_key_that_the_agent_stored_works_in_the_next_run(self):
+        self.agent(f"echo ${self.variable} > ~/key", env={self.variable: KEY})
+        self.agent(self.call("$(cat ~/key)"), env={self.variable: KEY})
+        self.assertEqual(self.api.requests[0].headers[self.header], self.scheme + KEY)
+
     def test_another_accounts_key_is_refused(self):
         self.agent(self.call("sk-of-someone-else") + " --fail", env={self.variable: KEY}, status=22)
         self.assertEqual(self.api.requests, [])

@@ -54,7 +54,7 @@ void disk_scratch_place(const struct disk *disk, uint64_t scratch, struct place 
 
 int disk_locate(struct dentry *dentry, enum layer layer, struct place *place)
 {
-    if (dentry->node && layer == UPPER && disk_node_of(dentry)->scratch) {
+    if (dentry->deleted && dentry->node && layer == UPPER && disk_node_of(dentry)->scratch) {
         disk_scratch_place(disk_of(dentry->node), disk_node_of(dentry)->scratch, place);
         return 0;
     }

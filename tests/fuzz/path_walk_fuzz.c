@@ -54,23 +54,6 @@ static const uint8_t *input, *input_end;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-const struct launch_record *launch_next(const char *key, const struct launch_record *previous)
-{
-    static const struct launch_record tmpfs = {"mount", 3, {"/", "tmpfs", "755"}};
-    static const struct launch_record overlay = {"mount", 5, {"/", "overlay", "0", "1", "layer"}};
-    static const struct launch_record mask = {"mask", 3, {"/", ".env", "all"}};
-    if (previous)
-        return NULL;
-    if (strcmp(key, "mount") == 0)
-        return in_overlay ? &overlay : &tmpfs;
-    return strcmp(key, "mask") == 0 ? &mask : NULL;
-}
-
-uint64_t launch_limit(const char *name, uint64_t otherwise)
-{
-    return strcmp(name, "disk") == 0 ? 4 * MIB : otherwise;
-}
-
 int launch_source(size_t number)
 {
     return sources[number];
@@ -182,8 +165,9 @@ static struct dentry *take_dentry(void)
 {
     int lookup = AT_EMPTY_PATH | (take() & 1 ? AT_SYMLINK_NOFOLLOW : 0);
     int directory = take_directory();
+    const char *path = directory != AT_FDCWD && take() & 1 ? "" : take_path();
     struct dentry *dentry;
-    return vfs_find(directory, take_path(), lookup, &dentry) < 0 ? NULL : dentry;
+    return vfs_find(directory, path, lookup, &dentry) < 0 ? NULL : dentry;
 }
 
 /* What the guest can see, as digests. */
@@ -253,6 +237,13 @@ static uint64_t digest_tree(char *path, int depth)
 
 static void start(void)
 {
+    static struct launch_record records[] = {
+        {"mount", 3, {"/", "tmpfs", "755"}},
+        {"mask", 3, {"/", ".env", "all"}},
+        {"limit", 3, {"disk", "4194304", ""}},
+        {"mount", 5, {"/", "overlay", "0", "1", "layer"}},
+    };
+    launch_records = (struct launch_set){records + in_overlay, ARRAY_SIZE(records) - 1};
     task.descriptors = descriptor_table_create();
     task.fs = vfs_start();
 }
@@ -270,6 +261,7 @@ static uint64_t do_open(void)
     static const int options[] = {O_CREAT, O_TRUNC, O_APPEND, O_EXCL, O_NOFOLLOW, O_DIRECTORY};
     unsigned bits = take();
     struct open_how how = {.flags = O_NONBLOCK | (bits % 4 == 3 ? O_TMPFILE | O_RDWR : bits % 4)};
+    bits &= take();
     for (size_t i = 0; i < ARRAY_SIZE(options); i++)
         how.flags |= bits >> (i + 2) & 1 ? options[i] : 0;
     how.mode = how.flags & (O_CREAT | OPEN_TEMPORARY) ? 0644 : 0;
@@ -344,13 +336,15 @@ static uint64_t do_with_file(void)
         return 0;
     struct io io;
     io_from_local(&io, &choice, 1);
-    switch (choice % 4) {
+    switch (choice % 5) {
     case 0:
         return descriptor_close(descriptor);
     case 1:
         return file_write(file, &io, NULL);
     case 2:
         return file_truncate(file, choice);
+    case 3:
+        return vfs_link(file->dentry, AT_FDCWD, take_path());
     default:
         return digest_contents(file) + digest_status(file->dentry);
     }

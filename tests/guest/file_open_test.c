@@ -118,10 +118,14 @@ TEST(a_temporary_file_can_be_given_a_name)
     CHECK_EQUAL(status_of("a").st_nlink, 1);
     CHECK_EQUAL(status_of("a").st_ino, open_status(file).st_ino);
     CHECK_OK(close(file));
-    CHECK_STRING(text_of("a"), "text");
+    CHECK_OK(rename("a", "b"));
+    CHECK_STRING(text_of("b"), "text");
+    CHECK_OK(unlink("b"));
+    CHECK_OK(mkdir("a", 0755));
+    CHECK_OK(mkdir("b", 0755));
 
     file = CHECK_OK(open(".", O_TMPFILE | O_RDWR | O_EXCL, 0600));
-    CHECK_FAILS(linkat(AT_FDCWD, path_of(file), AT_FDCWD, "b", AT_SYMLINK_FOLLOW), ENOENT);
+    CHECK_FAILS(linkat(AT_FDCWD, path_of(file), AT_FDCWD, "c", AT_SYMLINK_FOLLOW), ENOENT);
     CHECK_FAILS(open(".", O_TMPFILE | O_RDONLY, 0600), EINVAL);
 }
 

@@ -335,7 +335,6 @@ struct outcome supervisor_run(struct supervision *supervision)
         strings_add(&loop.outcome.failures, "the sandbox ended before the command did");
     }
     unwinder_stop();
-    account_for_end(&loop, sentry_process_end(&supervision->process));
     if (cgroup_remove(supervision->cgroup))
         note_memory_kill(&loop);
     return loop.outcome;

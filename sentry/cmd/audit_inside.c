@@ -67,8 +67,7 @@ static void judge_file(struct survey *survey, const struct sighting *file)
 {
     const char *path = file->subject;
     survey->files++;
-    bool by_name = path_is_within(path, "/etc/shadow") ||
-                   (masks_may_be_secret(path) && masks_judge(&survey->defaults, path) == MASK_ALL);
+    bool by_name = masks_may_be_secret(path) && masks_judge(&survey->defaults, path) == MASK_ALL;
     if ((!by_name && !*file->detail) || strings_contain(&survey->named, path) ||
         ++survey->exposed > FILES_NAMED_MAX)
         return;

@@ -29,6 +29,7 @@ static const struct {
     {MASK_CREDENTIALS, false,
      ".gitconfig config.worktree **/.git/config **/.git/modules/**/config"},
     {MASK_ALL, true, ".env .env.* .netrc .git-credentials .pypirc"},
+    {MASK_ALL, true, "/etc/*shadow* /etc/ssh/*_key /etc/ssl/private/**"},
     {MASK_ALL, false,
      "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk *.p12 *.pfx *.ppk "
      "**/.ssh/** **/.gnupg/** .pgpass .vault-token .boto .s3cfg .dockercfg .terraformrc "
@@ -125,7 +126,8 @@ bool masks_may_be_secret(const char *path)
 {
     const char *name = path_name(path);
     const char *ending = strrchr(name, '.');
-    if (path[0] == '.' || strstr(path, "/.") || text_after(name, "id_"))
+    if (path[0] == '.' || strstr(path, "/.") || text_after(name, "id_") ||
+        text_after(path, "/etc/"))
         return true;
     if (!ending)
         return strchr(name, '_') || text_equal(name, "npmrc");

@@ -24,7 +24,7 @@
 static const char shown[] =
     "alternatives bash.bashrc debian_version fonts gai.conf groff inputrc ld.so.cache ld.so.conf "
     "ld.so.conf.d ld-musl-*.path locale.alias localtime lsb-release magic manpath.config "
-    "mime.types networks os-release profile protocols services shells terminfo timezone vim "
+    "mime.types networks os-release protocols services shells terminfo timezone vim "
     /* Certificates, without the private keys that are kept beside them. */
     "ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates/extracted pki/tls/certs "
     "pki/tls/cert.pem pki/tls/openssl.cnf pki/ca-trust crypto-policies "
@@ -158,6 +158,9 @@ void view_add_etc(struct view *view)
         {"/etc/host.conf", "multi on\n"},
         {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\nnetworks: files\n"
                                "protocols: files\nservices: files\n"},
+        /* Agents run "bash -lc". Debian's profile resets PATH, and no ~/.profile here mends it. */
+        {"/etc/profile", "if [ \"${PS1-}\" ] && [ \"${BASH-}\" ] && [ -r /etc/bash.bashrc ]; then\n"
+                         "    . /etc/bash.bashrc\nfi\n"},
         {"/etc/resolv.conf", "nameserver 198.19.0.1\n"},
     };
     for (size_t i = 0; i < ARRAY_SIZE(written); i++)

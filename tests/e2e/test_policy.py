@@ -32,7 +32,7 @@ class Files(PolicyCase):
             ('"alow": []', "did you mean allow?"),
             ('"Allow": []', "did you mean allow?"),
             ('"quiet": true', "repeated"),
-            ('"allow": ["https://a.test/"]', "a.test"),
+            ('"allow": ["https://a.test/"]', "as in a.test"),
             ('"allow": ["*.com"]', "public suffix"),
             ('"allow": ["a.test:99999"]', "port"),
             ('"strict": "true"', "without quotes"),

@@ -95,6 +95,10 @@ class Toolchains(Case):
         self.assertEqual(self.sandbox("grep", "-rl", "hunter2", self.home, env=env,
                                       status=1).stdout, "")
 
+    def test_a_login_shell_keeps_them(self):
+        path = f"{self.tool('.local/bin/own', 'echo own').parent}:{SYSTEM_PATH}"
+        self.assertEqual(self.sandbox("bash", "-lc", "own", env={"PATH": path}).stdout, "own\n")
+
     def test_a_link_in_the_workspace_shows_nothing_more(self):
         outside = self.tool("private/bin/tool", "echo ran")
         (self.workspace / "bin").symlink_to(outside.parent)
@@ -115,6 +119,9 @@ class System(Case):
         self.assertFalse({"shadow", "ssh", "machine-id", "sudoers"}
                          & set(self.shell("ls /etc").split()))
         self.assertIn("localhost", self.shell("getent hosts 127.0.0.1"))
+
+    def test_showing_all_of_etc_still_hides_its_passwords(self):
+        self.assertEqual(self.shell("stat -c %s /etc/shadow", flags=["--ro", "/etc"]), "0\n")
 
     def test_tmp_is_private_and_does_not_last(self):
         self.assertEqual(self.shell("touch /tmp/own /var/tmp/own; ls /tmp"),

@@ -70,6 +70,8 @@ static const char *parse_pattern(const char *path, struct proxy_rule *rule)
     return NULL;
 }
 
+static const char has_scheme[] = "leave out the scheme";
+
 /* Returns NULL, or what is wrong. */
 static const char *parse(const char *text, struct proxy_rule *rule)
 {
@@ -78,7 +80,7 @@ static const char *parse(const char *text, struct proxy_rule *rule)
         return "what comes before a space must be HTTP methods, as in 'GET,HEAD example.com/pkg/*'";
     size_t length = strcspn(text, "/");
     if (length > 0 && text[length - 1] == ':' && strncmp(text + length, "//", 2) == 0)
-        return "leave out the scheme, as in example.com/pkg/*";
+        return has_scheme;
     const char *path = text + length;
     rule->wildcard = strncmp(text, "*.", 2) == 0;
     if (rule->wildcard) {
@@ -104,6 +106,9 @@ bool proxy_rule_parse(const char *text, bool deny, struct proxy_rule *rule,
 {
     *rule = (struct proxy_rule){.deny = deny};
     const char *problem = parse(text, rule);
+    if (problem == has_scheme)
+        return proxy_fail(error, "bad network rule '%.300s': %s, as in %.300s", text, problem,
+                          strstr(text, "://") + strlen("://"));
     if (problem)
         return proxy_fail(error, "bad network rule '%.300s': %s", text, problem);
     rule->any_tcp = rule->port != 0 && !proxy_rule_is_narrow(rule);

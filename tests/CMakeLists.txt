@@ -20,6 +20,10 @@ pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 add_executable(forbid e2e/forbid.c)
 target_link_libraries(forbid PRIVATE PkgConfig::SECCOMP)
 
+add_executable(hostile e2e/hostile.c)
+target_include_directories(hostile PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(hostile PRIVATE guest_harness Threads::Threads)
+
 # The system's Python, which has the modules that the system's packages installed.
 find_program(INTERPOSE_PYTHON python3 HINTS /usr/bin REQUIRED)
 

@@ -225,7 +225,18 @@ static int install_pidfd(struct birth *birth, guest_address address)
     return 0;
 }
 
-/* Only death ends the wait early. The child then keeps whatever thread it has. */
+/* The child keeps its thread. If that was only on loan, the lender waits for the child instead. */
+static void disown_vfork_child(struct task *parent, struct task *child)
+{
+    child->vfork_parent = parent->vfork_child = NULL;
+    if (!child->borrows_thread || !parent->borrows_thread || !parent->vfork_parent)
+        return;
+    child->vfork_parent = parent->vfork_parent;
+    child->vfork_parent->vfork_child = child;
+    parent->vfork_parent = NULL;
+}
+
+/* Only death ends the wait early. */
 static void await_vfork_child(struct task *parent, struct task *child)
 {
     bool lent = child->borrows_thread;
@@ -234,7 +245,7 @@ static void await_vfork_child(struct task *parent, struct task *child)
     while (parent->vfork_child && !task_is_doomed(parent))
         fiber_park();
     if (parent->vfork_child) {
-        child->vfork_parent = parent->vfork_child = NULL;
+        disown_vfork_child(parent, parent->vfork_child);
         task_exit(parent, 0);
     }
     parent->thread->registers = parent->resumption.start;

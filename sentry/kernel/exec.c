@@ -190,6 +190,8 @@ static void commit(struct execution *execution, struct task *task, const char *s
     process->has_executed = true;
     process->has_had_threads = false;
     process->exit_signal = SIGCHLD;
+    LIST_FOR_EACH(struct process, child, &process->children, sibling)
+        child->parent_has_executed = true;
     memset(task->name, 0, sizeof(task->name));
     memcpy(task->name, short_name, strnlen(short_name, sizeof(task->name) - 1));
     if (credentials_exec(task) < 0)

@@ -137,6 +137,7 @@ void task_exit(struct task *task, int status)
 {
     struct process *process = task->process;
     trace_exit(task, status);
+    uint64_t mask = signal_mask(task);
     task->resting_mirror.blocked = task->mirror->blocked = UINT64_MAX;
     task_leave_memory(task);
     task_drop_resources(task);
@@ -146,6 +147,7 @@ void task_exit(struct task *task, int status)
     list_remove(&task->link);
     process->task_count--;
     signal_retarget(task);
+    task->mirror->blocked = mask; /* a leader's still decides whether an ignored signal is kept */
     signal_bereaved(task);
     task->fiber->has_signal = NULL;
     task->fiber = NULL;

@@ -1,6 +1,7 @@
 /* Sending a signal, and choosing the task that takes it. Nothing here parks. */
 #include "life.h"
 #include "platform/scheduler.h"
+#include "tracing.h"
 
 #include <linux/capability.h>
 #include <poll.h>
@@ -64,18 +65,34 @@ static void choose(struct task *task)
     signal_wake(task);
 }
 
-static void offer(struct process *process, struct task *preferred, uint64_t bit)
+/* Returns the task that was chosen, or NULL. */
+static struct task *offer(struct process *process, struct task *preferred, uint64_t bit)
 {
     if (wants(preferred, bit)) {
         choose(preferred);
-        return;
+        return preferred;
     }
     LIST_FOR_EACH(struct task, task, &process->tasks, link) {
         if (wants(task, bit)) {
             choose(task);
-            return;
+            return task;
         }
     }
+    return NULL;
+}
+
+/*
+ * A signal that only kills does so as it is sent, so no later stop or exit gets ahead of it, and it
+ * ends a wait in vfork. As on Linux, a traced process takes it the slow way, where it is shown.
+ */
+static void kill_if_fatal(const struct task *taker, int signal)
+{
+    struct process *process = taker->process;
+    uint64_t excepted = signal_mask(taker) | SIGNALS_THAT_STOP | SIGNALS_THAT_DUMP;
+    if (process->actions->of[signal].handler == SIGNAL_DEFAULT &&
+        !(excepted & SIGNAL_BIT(signal)) && !signal_is_ignored(process, signal) &&
+        !process->stop_signal && !process->dumper && !tracing)
+        process_begin_exit(process, signal);
 }
 
 void signal_retarget(struct task *task)
@@ -127,7 +144,9 @@ int signal_send_to_process_through(struct process *process, struct task *preferr
     if (error)
         return error;
     signal_publish(process);
-    offer(process, preferred, SIGNAL_BIT(info->si_signo));
+    const struct task *taker = offer(process, preferred, SIGNAL_BIT(info->si_signo));
+    if (taker)
+        kill_if_fatal(taker, info->si_signo);
     wait_queue_wake(&process->signal_queue, POLLIN);
     return 0;
 }
@@ -148,15 +167,25 @@ int signal_send_to_task(struct task *task, const siginfo_t *info)
     task->mirror->pending = task->pending.set | process->pending.set;
     if (wants(task, SIGNAL_BIT(info->si_signo)))
         signal_wake(task);
+    kill_if_fatal(task, info->si_signo);
     wait_queue_wake(&process->signal_queue, POLLIN);
     return 0;
+}
+
+void signal_note_for_group(struct process *process, int signal)
+{
+    if (signal == SIGCONT)
+        process->group_signals &= ~SIGNALS_THAT_STOP;
+    else if (SIGNAL_BIT(signal) & SIGNALS_THAT_STOP)
+        process->group_signals &= ~SIGNAL_BIT(SIGCONT);
+    process->group_signals |= SIGNAL_BIT(signal);
 }
 
 void signal_send_to_group(pid_t group, int signal)
 {
     siginfo_t info = signal_from_kernel(signal);
     for (struct process *member = NULL; (member = group_next(group, member));) {
-        member->group_signals |= SIGNAL_BIT(signal);
+        signal_note_for_group(member, signal);
         signal_send_to_process(member, &info);
     }
 }

@@ -25,6 +25,10 @@
 
 #define SIGNALS_THAT_STOP \
     (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+#define SIGNALS_THAT_DUMP \
+    (SIGNAL_BIT(SIGQUIT) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGABRT) | \
+     SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGXCPU) | \
+     SIGNAL_BIT(SIGXFSZ) | SIGNAL_BIT(SIGSYS))
 
 struct process;
 struct task;
@@ -73,6 +77,8 @@ int signal_send_to_process_through(struct process *process, struct task *preferr
                                    const siginfo_t *info);
 int signal_send_to_task(struct task *task, const siginfo_t *info);
 void signal_send_to_group(pid_t group, int signal);
+/* The process got this as one of a group, so a child that it is making gets it too. */
+void signal_note_for_group(struct process *process, int signal);
 /* For faults: if the signal is blocked or ignored, its default action is taken. */
 void signal_force(struct task *task, const siginfo_t *info);
 bool signal_is_permitted(const struct task *target, int signal);

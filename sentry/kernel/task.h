@@ -137,6 +137,7 @@ struct process {
     struct wait_queue dump_queue;
     int exit_status;
     int exit_signal;
+    bool parent_has_executed;      /* its new program expects no signal but SIGCHLD */
     struct wait_queue child_queue; /* its own wait calls */
     struct wait_queue exit_queue;  /* pidfds, and an exec that waits for the other tasks */
     /* For a command that was started from outside: told of each stop, and of the end. */

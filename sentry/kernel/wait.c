@@ -78,7 +78,7 @@ void process_notify_parent(struct process *process, int status)
     list_insert(&parent->children, parent->children.first, &process->sibling);
     const struct signal_action *action = &parent->actions->of[SIGCHLD];
     bool ignored = action->handler == SIGNAL_IGNORE;
-    int signal = process->zombie ? process->exit_signal : SIGCHLD;
+    int signal = process->zombie && !process->parent_has_executed ? process->exit_signal : SIGCHLD;
     bool wanted = process->zombie || !(action->flags & SA_NOCLDSTOP);
     if (wanted && signal_is_valid(signal) && !(signal == SIGCHLD && ignored))
         signal_parent(process, signal, status);
@@ -107,7 +107,7 @@ static bool has_news(const struct process *child, int options)
     return options & (child->unreported_status == STATUS_CONTINUED ? WCONTINUED : WSTOPPED);
 }
 
-/* Returns an eligible child, and one that has news if there is such a one. */
+/* Returns the eldest eligible child that has news, or else any eligible one. */
 static struct process *choose(const struct wait_request *request)
 {
     if (request->type == P_PID) {
@@ -115,16 +115,18 @@ static struct process *choose(const struct wait_request *request)
         return child && is_eligible(child, request) ? child : NULL;
     }
     struct process *found = NULL;
+    struct process *eldest = NULL;
     LIST_FOR_EACH(struct process, child, &task_current()->process->children, sibling) {
         if (found && !child->zombie && !child->unreported_status && !child->exiting)
             break;
         if (!is_eligible(child, request))
             continue;
-        if (has_news(child, request->options))
-            return child;
+        if (has_news(child, request->options) &&
+            (!eldest || child->leader->start_time < eldest->leader->start_time))
+            eldest = child;
         found = child;
     }
-    return found;
+    return eldest ? eldest : found;
 }
 
 static pid_t collect(struct process *child, const struct wait_request *request,

@@ -29,7 +29,7 @@ static int send_to_many(pid_t group, const siginfo_t *info)
             continue;
         int error = send_checked(process->leader, info, true);
         if (!error && info->si_signo)
-            process->group_signals |= SIGNAL_BIT(info->si_signo);
+            signal_note_for_group(process, info->si_signo);
         if (result != 0)
             result = !group && error == -EPERM ? 0 : error;
     }

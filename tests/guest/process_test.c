@@ -93,6 +93,122 @@ TEST(vfork_child_outlives_its_killed_parent)
     CHECK_EQUAL(read(ends[0], &byte, 1), 1);
 }
 
+static int vfork_again(void *descriptor)
+{
+    static char stack[65536] __attribute__((aligned(16)));
+    return clone(kill_parent_and_report, stack + sizeof(stack), CLONE_VM | CLONE_VFORK, descriptor);
+}
+
+TEST(vfork_child_is_killed_in_a_vfork_of_its_own)
+{
+    static char stack[65536] __attribute__((aligned(16)));
+    int ends[2];
+    CHECK_OK(pipe(ends));
+    pid_t child = CHECK_OK(
+        clone(vfork_again, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &ends[1]));
+    char byte;
+    CHECK_EQUAL(test_wait(child), SIGKILL);
+    CHECK_EQUAL(read(ends[0], &byte, 1), 1);
+}
+
+static int terminate_parent_and_outlive_it(__attribute__((unused)) void *unused)
+{
+    pid_t parent = getppid();
+    kill(parent, SIGTERM);
+    while (getppid() == parent)
+        test_sleep_milliseconds(1);
+    return 0;
+}
+
+TEST(a_fatal_signal_ends_the_wait_in_vfork)
+{
+    static char stack[65536] __attribute__((aligned(16)));
+    pid_t child = CHECK_OK(fork());
+    if (child == 0)
+        _exit(clone(terminate_parent_and_outlive_it, stack + sizeof(stack), CLONE_VM | CLONE_VFORK,
+                    NULL));
+    CHECK_EQUAL(test_wait(child), SIGTERM);
+}
+
+TEST(nothing_gets_ahead_of_a_fatal_signal)
+{
+    for (int round = 0; round < 10; round++) {
+        pid_t child = CHECK_OK(fork());
+        while (child == 0)
+            continue;
+        CHECK_OK(kill(child, SIGTERM));
+        CHECK_OK(kill(child, round % 2 ? SIGKILL : SIGSTOP));
+        int status;
+        CHECK_OK(waitpid(child, &status, WUNTRACED));
+        CHECK_EQUAL(status, SIGTERM);
+    }
+}
+
+static _Noreturn void fork_forever(volatile int *forks)
+{
+    /* Small pages to copy make each fork last. */
+    CHECK_OK(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+    CHECK_OK(mmap(NULL, 32 << 20, PROT_READ | PROT_WRITE,
+                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
+    for (;; ++*forks) {
+        pid_t child = CHECK_OK(fork());
+        if (child == 0)
+            _exit(0);
+        test_wait(child);
+    }
+}
+
+TEST(a_child_being_born_is_continued_with_its_group)
+{
+    volatile int *forks =
+        mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    /* Linux passes on only what it has queued, and it drops an unblocked SIGCONT. */
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCONT);
+    CHECK_OK(sigprocmask(SIG_BLOCK, &set, NULL));
+    pid_t child = CHECK_OK(fork());
+    if (child == 0)
+        fork_forever(forks);
+    CHECK_OK(setpgid(child, child));
+    for (int round = 0, seen = 0; round < 50; round++, seen = *forks) {
+        while (*forks == seen)
+            test_sleep_milliseconds(1);
+        CHECK_OK(kill(-child, SIGSTOP));
+        CHECK_OK(kill(-child, SIGCONT));
+    }
+    CHECK_OK(kill(-child, SIGKILL));
+    CHECK_EQUAL(test_wait(child), SIGKILL);
+}
+
+TEST(wait_gives_the_eldest_child_first)
+{
+    pid_t children[3] = {fork_sleeper(), fork_sleeper(), fork_sleeper()};
+    for (int i = 1; i < 4; i++) {
+        CHECK_OK(kill(children[i % 3], SIGKILL));
+        CHECK_OK(waitid(P_PID, children[i % 3], NULL, WEXITED | WNOWAIT));
+    }
+    for (int i = 0; i < 3; i++)
+        CHECK_EQUAL(wait(NULL), children[i]);
+}
+
+HELPER(reap_a_clone)
+{
+    CHECK_OK(waitpid(-1, NULL, __WCLONE));
+}
+
+TEST(a_new_program_is_spared_the_old_ones_exit_signal)
+{
+    int ends[2];
+    CHECK_OK(pipe2(ends, O_CLOEXEC));
+    if (CHECK_OK(syscall(SYS_clone, SIGUSR1, 0, 0, 0, 0)) == 0) {
+        char byte;
+        close(ends[1]);
+        _exit((int)read(ends[0], &byte, 1));
+    }
+    CHECK_OK(execl(test_program, test_program, "helper_reap_a_clone", NULL));
+}
+
 TEST(clone_refuses_senseless_flags)
 {
     CHECK_FAILS(syscall(SYS_clone, CLONE_THREAD, 0, 0, 0, 0), EINVAL);

@@ -260,3 +260,39 @@ TEST(bad_arguments_are_refused)
     CHECK_FAILS(syscall(SYS_rt_sigprocmask, 9, &action.sa_mask, NULL, 8), EINVAL);
     CHECK_FAILS(sigaltstack(&(stack_t){&action, 0, 100}, NULL), ENOMEM);
 }
+
+TEST(waiting_for_a_signal_does_not_block_it)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGALRM);
+    pid_t child = CHECK_OK(fork());
+    if (child == 0) {
+        ualarm(50000, 0);
+        _exit(sigwaitinfo(&set, NULL));
+    }
+    CHECK_EQUAL(test_wait(child), SIGALRM);
+}
+
+static void *wait_through_ignored_signals(void *leader)
+{
+    CHECK_EQUAL(pthread_join(*(pthread_t *)leader, NULL), 0);
+    test_sleep_milliseconds(50);
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGWINCH};
+    CHECK_OK(timer_create(CLOCK_MONOTONIC, &event, &timer));
+    CHECK_OK(timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000000}, NULL));
+    sigset_t none;
+    sigemptyset(&none);
+    CHECK_FAILS(sigtimedwait(&none, NULL, &(struct timespec){.tv_nsec = 100000000}), EAGAIN);
+    _exit(0);
+}
+
+TEST(an_ignored_signal_interrupts_nobody_once_the_leader_has_gone)
+{
+    static pthread_t leader;
+    pthread_t thread;
+    leader = pthread_self();
+    CHECK_EQUAL(pthread_create(&thread, NULL, wait_through_ignored_signals, &leader), 0);
+    pthread_exit(NULL);
+}

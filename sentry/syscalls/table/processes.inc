@@ -36,7 +36,7 @@ SYSCALL(set_robust_list, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE)
 SYSCALL(get_robust_list, SUPPORT_FULL, "", ARG_INT, ARG_ADDRESS, ARG_ADDRESS)
 
 /* Signals. */
-SYSCALL(rt_sigaction, SUPPORT_PARTIAL, "no core is ever dumped", ARG_SIGNAL, ARG_IN(32),
+SYSCALL(rt_sigaction, SUPPORT_FULL, "", ARG_SIGNAL, ARG_IN(32),
         ARG_ADDRESS, ARG_SIZE)
 SYSCALL(rt_sigprocmask, SUPPORT_FULL, "", ARG_INT, ARG_IN(8), ARG_ADDRESS, ARG_SIZE)
 SYSCALL(rt_sigpending, SUPPORT_FULL, "", ARG_ADDRESS, ARG_SIZE)

@@ -215,9 +215,24 @@ void network_describe(const struct network *network, struct launch_builder *buil
         network_trust_describe(&network->trust, builder);
 }
 
+static bool administrator_sets(const struct settings *settings, const char *assignment)
+{
+    SETTINGS_FOR_EACH(setting, settings, OPTION_ENV) {
+        if (setting->origin.layer == LAYER_ADMINISTRATOR &&
+            strncmp(setting->text, assignment, strcspn(assignment, "=") + 1) == 0)
+            return true;
+    }
+    return false;
+}
+
 struct strings network_variables(const struct network *network)
 {
-    return network->variables;
+    struct strings variables = {0};
+    for (size_t i = 0; i < network->variables.count; i++) {
+        if (!administrator_sets(network->report.settings, network->variables.items[i]))
+            strings_add(&variables, network->variables.items[i]);
+    }
+    return variables;
 }
 
 int network_channel(const struct network *network)

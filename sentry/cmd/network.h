@@ -18,6 +18,9 @@
  */
 const struct proxy_rules *network_rules(const struct settings *settings, const char *workspace);
 
+/* Fails for a malformed rule in a list that is not in force. It runs no npm. */
+void network_check_rules(const struct setting *allowed);
+
 struct network;
 
 /* Opens the log, and returns once the proxy is confined and ready. */
@@ -25,7 +28,8 @@ struct network *network_start(const struct settings *settings, const char *works
 
 /* Adds the netstack's records and the certificate files. Call it after the other mounts. */
 void network_describe(const struct network *network, struct launch_builder *builder);
-/* NAME=VALUE for the guest. They replace any other variable of the same name, --env's too. */
+/* NAME=VALUE for the guest, to replace --env's too. Those that the administrator sets are left out.
+ */
 struct strings network_variables(const struct network *network);
 /* What becomes the sentry's LAUNCH_PROXY, or -1. It is close-on-exec. */
 int network_channel(const struct network *network);

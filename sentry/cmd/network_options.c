@@ -16,15 +16,78 @@ static const char *place_of(const struct setting *setting)
     return setting->origin.file ? text_format("%s: ", origin_text(setting->origin)) : "";
 }
 
+static void add_rule(struct proxy_rules *rules, const struct setting *setting, bool deny)
+{
+    struct proxy_error error;
+    rules->administrator = setting->origin.layer == LAYER_ADMINISTRATOR;
+    if (!proxy_rules_add(rules, deny, setting->text, origin_text(setting->origin), &error))
+        fail("%s%s", place_of(setting), error.text);
+    rules->administrator = false;
+}
+
 static void add_rules(struct proxy_rules *rules, const struct setting *settings, bool deny)
 {
-    for (const struct setting *setting = settings; setting; setting = setting->next) {
-        struct proxy_error error;
-        rules->administrator = setting->origin.layer == LAYER_ADMINISTRATOR;
-        if (!proxy_rules_add(rules, deny, setting->text, origin_text(setting->origin), &error))
-            fail("%s%s", place_of(setting), error.text);
+    for (const struct setting *setting = settings; setting; setting = setting->next)
+        add_rule(rules, setting, deny);
+}
+
+void network_check_rules(const struct setting *allowed)
+{
+    struct proxy_rules unused = {0};
+    for (const struct setting *setting = allowed; setting; setting = setting->next) {
+        if (!text_equal(setting->text, "@npm"))
+            add_rule(&unused, setting, false);
     }
-    rules->administrator = false;
+    proxy_rules_free(&unused);
+}
+
+struct fixed_address {
+    struct proxy_host name;
+    struct proxy_host address;
+    uint16_t port; /* 0 keeps the one that was asked for */
+};
+
+static struct fixed_address parse_fixed_address(const struct setting *setting)
+{
+    const char *colon = strchr(setting->text, ':');
+    struct fixed_address fixed;
+    if (!colon || !proxy_host_parse(setting->text, (size_t)(colon - setting->text), &fixed.name) ||
+        fixed.name.is_address ||
+        !proxy_authority_parse(colon + 1, strlen(colon + 1), &fixed.address, &fixed.port) ||
+        !(fixed.address.is_address || proxy_host_is_local(&fixed.address)))
+        fail("%s: expected NAME:ADDRESS or NAME:ADDRESS:PORT, as in db.example.com:10.0.0.5",
+             setting_label(OPTION_ADD_HOST, setting));
+    return fixed;
+}
+
+static bool denies_address(const struct proxy_rule *rule, const struct fixed_address *fixed)
+{
+    if (!rule->deny || (fixed->port && rule->port && rule->port != fixed->port))
+        return false;
+    if (proxy_rule_matches_host(rule, &fixed->address))
+        return true;
+    enum proxy_address_class kind = proxy_address_classify(&fixed->address.address);
+    return proxy_host_is_local(&rule->host) &&
+           (kind == PROXY_ADDRESS_LOOPBACK || kind == PROXY_ADDRESS_UNSPECIFIED);
+}
+
+/* Deny wins, so what is denied of an address is denied of a name that --add-host gives it. */
+static void deny_added_names(struct proxy_rules *rules, const struct settings *settings)
+{
+    size_t count = rules->count;
+    SETTINGS_FOR_EACH(setting, settings, OPTION_ADD_HOST) {
+        struct fixed_address fixed = parse_fixed_address(setting);
+        for (size_t i = 0; i < count; i++) {
+            struct proxy_rule rule = rules->items[i];
+            if (!denies_address(&rule, &fixed))
+                continue;
+            rule.host = fixed.name;
+            rule.port = fixed.port ? 0 : rule.port;
+            struct proxy_error error;
+            if (!proxy_rules_append(rules, &rule, &error))
+                fail("%s", error.text);
+        }
+    }
 }
 
 static void hold_under_ceiling(struct proxy_rules *rules, const struct settings *settings)
@@ -33,10 +96,17 @@ static void hold_under_ceiling(struct proxy_rules *rules, const struct settings 
     add_rules(&ceiling, settings->ceiling, false);
     const struct proxy_rule *beyond = proxy_rules_confine(rules, &ceiling);
     proxy_rules_free(&ceiling);
-    if (beyond)
-        fail("the rule %s, from %s, goes beyond what the administrator's policy allows%s",
-             text_quote(beyond->written), beyond->origin,
-             settings->ceiling ? text_format(" (%s)", origin_text(settings->ceiling->origin)) : "");
+    if (!beyond)
+        return;
+    const char *hint = "";
+    if (text_equal(beyond->written, "@npm"))
+        hint = text_format("; your npm is set to %s, and @npm in that policy is only what the "
+                           "system's npm is set to",
+                           beyond->host.text);
+    fail("the rule %s, from %s, goes beyond what the administrator's policy allows%s%s",
+         text_quote(beyond->written), beyond->origin,
+         settings->ceiling ? text_format(" (%s)", origin_text(settings->ceiling->origin)) : "",
+         hint);
 }
 
 const struct proxy_rules *network_rules(const struct settings *settings, const char *workspace)
@@ -46,7 +116,10 @@ const struct proxy_rules *network_rules(const struct settings *settings, const c
     add_rules(rules, settings->values[OPTION_ALLOW], false);
     if (settings->has_ceiling && rules->count > 0)
         hold_under_ceiling(rules, settings);
+    else
+        network_check_rules(settings->ceiling);
     add_rules(rules, settings->values[OPTION_DENY], true);
+    deny_added_names(rules, settings);
 
     struct launch_builder unused = {0};
     network_options_describe_addresses(settings, &unused);
@@ -76,20 +149,6 @@ static void describe_publish(const struct setting *setting, struct strings *seen
     strings_add(seen, pair);
 }
 
-static void describe_fixed_address(const struct setting *setting, struct launch_builder *records)
-{
-    const char *colon = strchr(setting->text, ':');
-    struct proxy_host name;
-    struct proxy_host address;
-    uint16_t port;
-    if (!colon || !proxy_host_parse(setting->text, (size_t)(colon - setting->text), &name) ||
-        name.is_address || !proxy_authority_parse(colon + 1, strlen(colon + 1), &address, &port) ||
-        !(address.is_address || proxy_host_is_local(&address)))
-        fail("%s: expected NAME:ADDRESS or NAME:ADDRESS:PORT, as in db.example.com:10.0.0.5",
-             setting_label(OPTION_ADD_HOST, setting));
-    LAUNCH_ADD(records, "add-host", name.text, colon + 1);
-}
-
 void network_options_describe_addresses(const struct settings *settings,
                                         struct launch_builder *records)
 {
@@ -97,7 +156,8 @@ void network_options_describe_addresses(const struct settings *settings,
     SETTINGS_FOR_EACH(setting, settings, OPTION_PUBLISH)
         describe_publish(setting, &published, records);
     SETTINGS_FOR_EACH(setting, settings, OPTION_ADD_HOST)
-        describe_fixed_address(setting, records);
+        LAUNCH_ADD(records, "add-host", parse_fixed_address(setting).name.text,
+                   strchr(setting->text, ':') + 1);
 }
 
 static const char *either_variable(const char *upper, const char *lower)
@@ -122,6 +182,20 @@ static const char *decode_credentials(const char *text, size_t length)
     return decoded;
 }
 
+/* To give the administrator's proxy another address would be to replace it. */
+static void check_upstream_stays(const struct settings *settings, const struct proxy_host *proxy)
+{
+    const struct setting *first = settings->values[OPTION_UPSTREAM_PROXY];
+    if (!first || first->origin.layer != LAYER_ADMINISTRATOR)
+        return;
+    SETTINGS_FOR_EACH(added, settings, OPTION_ADD_HOST) {
+        if (added->origin.layer != LAYER_ADMINISTRATOR &&
+            text_equal(parse_fixed_address(added).name.text, proxy->text))
+            fail("%s: the administrator's policy sets that host as the upstream proxy (%s)",
+                 setting_label(OPTION_ADD_HOST, added), origin_text(first->origin));
+    }
+}
+
 void network_options_describe_upstream(const struct settings *settings,
                                        struct launch_builder *records)
 {
@@ -142,6 +216,7 @@ void network_options_describe_upstream(const struct settings *settings,
         fail("%s is not of the form http://[USER:PASSWORD@]HOST[:PORT]; to use no proxy, pass "
              "--upstream-proxy none",
              source);
+    check_upstream_stays(settings, &host);
     char text[PROXY_AUTHORITY_MAX];
     proxy_authority_format(&host, port ? port : 80, text);
     LAUNCH_ADD(records, "upstream", text, at ? decode_credentials(rest, (size_t)(at - rest)) : "");
@@ -161,6 +236,7 @@ struct network_secret network_secret_parse(const struct setting *setting)
     struct proxy_rules hosts = {0};
     for (size_t i = 0; valid && i < secret.hosts.count; i++) {
         struct proxy_error error;
+        secret.hosts.items[i] = text_trim(secret.hosts.items[i]);
         valid = secret.hosts.items[i][0] != '@' &&
                 proxy_rules_add(&hosts, false, secret.hosts.items[i], "", &error) &&
                 !proxy_rule_is_narrow(&hosts.items[i]);
@@ -170,7 +246,7 @@ struct network_secret network_secret_parse(const struct setting *setting)
     if (!valid || secret.hosts.count == 0)
         fail(
             "%s--secret takes NAME=HOST[,HOST]: the name of a variable, and the hosts that may get "
-            "its value, with no path and no wildcard over a public suffix",
+            "its value, with no scheme, no path and no wildcard over a public suffix",
             place_of(setting));
     return secret;
 }

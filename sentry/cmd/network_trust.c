@@ -87,11 +87,14 @@ struct network_trust network_trust_gather(const struct settings *settings, const
     struct strings extras = {0};
     struct network_trust trust = {.system = read_once(system_bundle(), &seen), .authority = ""};
     strings_add(&extras, read_ca_files(settings));
-    strings_add(&extras, read_once(npm_ca_file, &seen));
-    for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
-        strings_add(&extras, read_once(getenv(bundle_variables[i]), &seen));
     const char *node_file = getenv("NODE_EXTRA_CA_CERTS");
-    strings_add(&extras, read_once(node_file, &seen));
+    /* These stand in for --ca-file, so they fall with it. */
+    if (!settings->locks[OPTION_CA_FILE]) {
+        strings_add(&extras, read_once(npm_ca_file, &seen));
+        for (size_t i = 0; i < ARRAY_SIZE(bundle_variables); i++)
+            strings_add(&extras, read_once(getenv(bundle_variables[i]), &seen));
+        strings_add(&extras, read_once(node_file, &seen));
+    }
     trust.extra = strings_join(&extras, "");
 
     /* Node ignores the system's bundle unless it is told, so a company's CA there needs this. */

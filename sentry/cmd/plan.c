@@ -14,13 +14,16 @@ static void check_added_hosts(const struct settings *settings)
     SETTINGS_FOR_EACH(added, settings, OPTION_ADD_HOST) {
         const char *address = strchr(added->text, ':');
         struct proxy_host host;
+        uint16_t port;
+        /* What is malformed is refused later, with its own message. */
         if (added->origin.layer == LAYER_ADMINISTRATOR || !address ||
-            !proxy_host_parse(address + 1, strlen(address + 1), &host) ||
-            proxy_host_is_local(&host) ||
-            proxy_address_classify(&host.address) == PROXY_ADDRESS_LOOPBACK)
+            !proxy_authority_parse(address + 1, strlen(address + 1), &host, &port))
+            continue;
+        if (!port && (proxy_host_is_local(&host) ||
+                      proxy_address_classify(&host.address) == PROXY_ADDRESS_LOOPBACK))
             continue;
         fail("%s: the administrator's policy limits which hosts are reached, so only %s may give "
-             "a name an address on another machine",
+             "a name a port, or an address on another machine",
              setting_label(OPTION_ADD_HOST, added), POLICY_ADMINISTRATOR_FILE);
     }
 }
@@ -36,6 +39,8 @@ struct plan plan_make(const struct settings *command_line)
     check_added_hosts(plan.settings);
     plan.masks = masks_build(plan.settings, &plan.view);
     plan.environment = environment_build(plan.settings, &plan.view);
+    if (!policy->trusted)
+        network_check_rules(policy->repository.settings.values[OPTION_ALLOW]);
     if (policy->ignored.count > 0 && !settings_has(plan.settings, OPTION_QUIET))
         notice("ignoring %s in %s, which is not trusted; read it, then run: interpose trust",
                strings_join(&policy->ignored, ", "), policy->repository.path);

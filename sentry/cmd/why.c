@@ -19,20 +19,28 @@ static const char *cite(const struct proxy_rule *rule)
                        rule->origin);
 }
 
-/* What no rule of the user's could allow, because it lies beyond the administrator's. */
-static bool is_beyond_ceiling(const struct plan *plan, const struct proxy_target *target)
+/* The flag that would allow it, or NULL if it lies beyond the administrator's rules. */
+static const char *find_remedy(const struct plan *plan, const struct proxy_target *target)
 {
+    char rule[PROXY_RULE_TEXT_MAX];
+    proxy_rule_suggest(&target->host, target->port, "", "", rule);
     if (!plan->settings->has_ceiling)
-        return false;
+        return text_format("--allow %s", rule);
     struct proxy_rules ceiling = {.workspace = plan->workspace->path, .administrator = true};
     struct proxy_error error;
-    for (const struct setting *rule = plan->settings->ceiling; rule; rule = rule->next) {
-        if (!proxy_rules_add(&ceiling, false, rule->text, origin_text(rule->origin), &error))
-            fail("%s: %s", origin_text(rule->origin), error.text);
+    for (const struct setting *each = plan->settings->ceiling; each; each = each->next) {
+        if (!proxy_rules_add(&ceiling, false, each->text, origin_text(each->origin), &error))
+            fail("%s: %s", origin_text(each->origin), error.text);
     }
-    bool beyond = proxy_judge_target(&ceiling, target).verdict == PROXY_REFUSE;
+    /* Where the ceiling is narrower than the whole host, its own rule is the one to ask for. */
+    const struct proxy_rule *outer = proxy_judge_target(&ceiling, target).rule;
+    const char *remedy = NULL;
+    if (outer) {
+        bool narrower = proxy_rule_is_narrow(outer) || outer->port;
+        remedy = text_format("--allow %s", narrower ? text_quote(outer->written) : rule);
+    }
     proxy_rules_free(&ceiling);
-    return beyond;
+    return remedy;
 }
 
 static struct answer judge_host(const struct plan *plan, const struct proxy_rules *rules,
@@ -50,13 +58,12 @@ static struct answer judge_host(const struct plan *plan, const struct proxy_rule
     }
     if (decision.rule && decision.rule->deny)
         return (struct answer){false, "denied", cite(decision.rule), ""};
-    if (is_beyond_ceiling(plan, target))
+    const char *remedy = find_remedy(plan, target);
+    if (!remedy)
         return (struct answer){false, "denied",
                                "it is beyond the allow list of " POLICY_ADMINISTRATOR_FILE, ""};
-    char rule[PROXY_RULE_TEXT_MAX];
-    proxy_rule_suggest(&target->host, target->port, "", "", rule);
-    const char *remedy = plan->settings->locks[OPTION_ALLOW] ? "" : text_format("--allow %s", rule);
-    return (struct answer){false, "denied", "no rule allows it", remedy};
+    return (struct answer){false, "denied", "no rule allows it",
+                           plan->settings->locks[OPTION_ALLOW] ? "" : remedy};
 }
 
 static const char *flag_unless_locked(const struct plan *plan, enum option_id option,
@@ -125,10 +132,12 @@ static struct answer judge_path(const struct plan *plan, const char *text)
     return answer;
 }
 
+/* "src/new.c" is a path even before it exists; "example.com/a" and "localhost/a" are not. */
 static bool names_path(const char *text)
 {
     struct stat status;
-    return strchr("/.~", text[0]) || lstat(text, &status) == 0;
+    bool plain_start = text[strcspn(text, "/.: ")] == '/' && !text_after(text, "localhost/");
+    return strchr("/.~", text[0]) || plain_start || lstat(text, &status) == 0;
 }
 
 int command_why(struct settings *settings)

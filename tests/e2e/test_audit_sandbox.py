@@ -92,7 +92,7 @@ class Audit(PolicyCase):
         self.set_administrator({"allow": [], "lock": ["rw"]})
         found = self.audit()
         self.assertFalse({"no-administrator", "no-ceiling"} & set(found))
-        self.assertRegex(found["unlocked"][0]["text"], "set --ro, --unmask")
+        self.assertRegex(found["unlocked"][0]["text"], "set --ro, --unmask.*--add-host.*--diagnostic")
 
     def test_colour_only_on_a_terminal_and_not_with_no_color(self):
         for env, coloured in [({}, True), ({"NO_COLOR": "1"}, False)]:

@@ -64,6 +64,16 @@ class Denials(NetworkCase):
         self.assertEqual(result.stdout, "hello\n")
         self.assertIn("the deny rule 'b.mock.test' matches", result.stderr)
 
+    def test_a_denied_address_is_not_reached_by_add_host(self):
+        for denied, address in ((PUBLIC_ADDRESS, PUBLIC_ADDRESS), ("localhost", "127.0.0.2"),
+                                ("localhost:443", "127.0.0.1:443"), ("GET localhost:443", "127.0.0.1")):
+            result = self.allowing(["a.mock.test"], "curl", "-s", "https://a.mock.test", status=None,
+                                   flags=["--deny", denied, "--add-host", f"a.mock.test:{address}"])
+            self.assertIn(f"the deny rule '{denied}' matches", result.stderr)
+        self.assertEqual(self.web.connections, 0)
+        self.allowing(["a.mock.test"], "curl", "-s", "https://a.mock.test",
+                      flags=["--deny", "localhost:22", "--add-host", "a.mock.test:127.0.0.1"])
+
     def test_another_name_cannot_ride_on_an_allowed_connection(self):
         result = self.allowing(["a.mock.test"], "curl", "-sk", "--connect-to", "::a.mock.test:",
                                "https://b.mock.test", status=None)

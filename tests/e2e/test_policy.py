@@ -74,6 +74,10 @@ class Files(PolicyCase):
         path.unlink()
         self.assertIn("No such file", self.refused("why", "--policy", "missing.json", "a.test"))
 
+    def test_spaces_may_follow_the_commas_of_a_secret(self):
+        self.set_user({"secret": ["TOKEN=a.test, b.test"]})
+        self.interpose("why", ".")
+
     def test_a_relative_path_starts_at_its_file(self):
         data = self.write(self.root / "team/data/file")
         policy = self.write(self.root / "team/policy.json", '{"ro": ["data"]}')
@@ -97,6 +101,10 @@ class Layers(PolicyCase):
         self.assertEqual(self.access(self.write("x.db")), "masked")
         self.assertEqual(self.access(self.write(".env")), "masked")
         self.assertRegex(self.interpose("why", ".").stderr, "unmask, allow.*interpose trust")
+
+    def test_a_faulty_rule_is_an_error_before_it_is_trusted_too(self):
+        path = self.set_repository({"allow": ["https://a.test/"]})
+        self.assertIn(f"{path}:3", self.refused("why", "a.test"))
 
     def test_trust_is_for_one_text_in_one_workspace(self):
         path = self.set_repository({"allow": ["a.test"]})
@@ -137,6 +145,10 @@ class Why(PolicyCase):
             answer = self.why(subject)
             self.assertFalse(answer["allowed"])
             self.assertTrue(self.why(subject, *answer["remedy"].split())["allowed"])
+
+    def test_a_path_need_not_exist_yet(self):
+        kinds = [self.why(subject)["kind"] for subject in ("src/new.c", "a.test/x", "localhost/x")]
+        self.assertEqual(kinds, ["path", "host", "host"])
 
     def test_methods_and_paths(self):
         rule = ("--allow", "GET a.test/pkg/*")

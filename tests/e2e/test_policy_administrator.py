@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shlex
 
 from policy_case import ADMINISTRATOR, REALLY_ROOT, PolicyCase, private_etc
 
@@ -22,8 +23,44 @@ class Administrator(PolicyCase):
         self.assertEqual(self.access("x.a.test", "--allow", "x.a.test"), "allowed")
         self.assertEqual(self.why("c.test")["remedy"], "")
         for flags in (["--allow", "c.test"], ["--allow", "b.test"], ["--allow", "x.a.test:22"],
-                      ["--profile", "claude"], ["--add-host", "x.a.test:203.0.113.7"]):
+                      ["--profile", "claude"], ["--add-host", "x.a.test:203.0.113.7"],
+                      ["--add-host", "x.a.test:203.0.113.7:443"], ["--add-host", "x.a.test:[::1]:22"]):
             self.assertIn(str(ADMINISTRATOR), self.refused("run", *flags, "--", "true"))
+
+    def test_the_remedy_of_why_lies_under_the_ceiling(self):
+        self.set_administrator({"allow": ["GET b.test/pkg/*", "c.test:443", "*.a.test"]})
+        for subject in ("https://b.test/pkg/1", "b.test", "c.test", "x.a.test"):
+            self.assertTrue(self.why(subject, *shlex.split(self.why(subject)["remedy"]))["allowed"])
+
+    def test_a_rule_with_no_path_lies_within_every_path(self):
+        self.set_administrator({"allow": ["GET b.test/*", "c.test/*"]})
+        self.assertEqual(self.access("https://b.test/a", "--allow", "GET b.test"), "allowed")
+        self.refused("why", "--allow", "c.test", ".")
+
+    def test_a_faulty_ceiling_is_an_error_though_no_host_is_asked_for(self):
+        self.set_administrator({"allow": ["https://a.test"]})
+        self.assertIn("policy.json:3", self.refused("run", "--", "true"))
+
+    def test_a_lock_on_ca_file_holds_against_variables(self):
+        own = self.write("own.pem", "-----BEGIN CERTIFICATE-----\nUsersOwn\n-----END CERTIFICATE-----\n")
+        for variable in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"):
+            for locks, status in (([], 0), (["ca-file"], 1)):
+                self.set_administrator({"lock": locks})
+                self.sandbox("grep", "-rq", "UsersOwn", "/run", flags=["--allow", "a.test"],
+                             env={variable: str(own)}, status=status)
+
+    def test_its_proxy_cannot_be_given_another_address(self):
+        self.set_administrator({"upstream-proxy": "http://proxy.test:3128"})
+        self.interpose("why", "--add-host", "a.test:127.0.0.1", ".")
+        self.assertIn("upstream proxy", self.refused("why", "--add-host", "PROXY.test:127.0.0.1", "."))
+
+    def test_the_user_does_not_choose_what_its_npm_preset_means(self):
+        self.use("npm")
+        own = {"npm_config_registry": "https://a.test/"}
+        self.set_administrator({"allow": ["@npm"]})
+        self.assertIn("set to a.test", self.refused("why", "--allow", "@npm", ".", env=own))
+        self.set_administrator({"deny": ["@npm"]})
+        self.assertEqual(self.access("https://a.test/x", "--allow", "@npm", env=own), "denied")
 
     def test_an_empty_or_null_ceiling_allows_nothing(self):
         for ceiling in ([], None):
@@ -55,6 +92,8 @@ class Administrator(PolicyCase):
         self.commit_all()
         flags = ("--unmask", "deep", "--ro", "deep/x.db", "--env", "TEAM=two")
         self.assertEqual(self.shell("cat deep/x.db; echo $TEAM", flags=flags), "one\n")
+        self.assertEqual(self.shell("echo $TEAM", flags=["--secret", "TEAM=a.test"], env={"TEAM": "x"}),
+                         "one\n")
         self.assertIn("masks it", self.refused("run", "--unmask", "x.db", "--", "true"))
 
     def test_nothing_runs_if_the_file_is_in_doubt(self):

@@ -165,7 +165,8 @@ static bool path_is_within(const struct proxy_rule *inner, const struct proxy_ru
 {
     if (!outer->path[0])
         return true;
-    return inner->path[0] && path_matches(outer->path, inner->path, outer->fold_case);
+    const char *path = inner->path[0] ? inner->path : "/*";
+    return proxy_rule_is_narrow(inner) && path_matches(outer->path, path, outer->fold_case);
 }
 
 bool proxy_rule_is_within(const struct proxy_rule *inner, const struct proxy_rule *outer)

@@ -131,5 +131,9 @@ bool path_may_match(const char *pattern, const char *path)
     char loose_path[PROXY_PATH_MAX + 1];
     loosen(pattern, loose_pattern);
     loosen(path, loose_path);
+    /* A final star may match nothing, and then there is no slash after it. */
+    size_t length = strlen(loose_pattern);
+    if (length > 1 && loose_pattern[length - 2] == '*')
+        loose_pattern[length - 1] = '\0';
     return path_matches(loose_pattern, loose_path, true);
 }

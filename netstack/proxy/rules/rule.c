@@ -51,6 +51,24 @@ static const char *take_methods(const char *text, char methods[PROXY_METHODS_MAX
     }
 }
 
+static size_t count_slashes(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '/';
+    return count;
+}
+
+/* Once a slash follows it, a dot segment in any spelling costs the normal form a slash. */
+static bool has_dot_segment(const char *path)
+{
+    char closed[PROXY_PATH_MAX];
+    char normal[PROXY_PATH_MAX];
+    snprintf(closed, sizeof(closed), "%s/", path);
+    return !proxy_path_normalize(closed, strlen(closed), normal) ||
+           count_slashes(normal) != count_slashes(closed);
+}
+
 static const char *parse_pattern(const char *path, struct proxy_rule *rule)
 {
     char normal[PROXY_PATH_MAX];
@@ -62,7 +80,7 @@ static const char *parse_pattern(const char *path, struct proxy_rule *rule)
         return "only the path is matched, so leave out the query";
     if (rule->host.is_address && path[1] && path[1 + strspn(path + 1, "0123456789")] == '\0')
         return "address ranges are not supported; name each address";
-    if (!proxy_path_normalize(path, strlen(path), normal) || strstr(path, "/../"))
+    if (!proxy_path_normalize(path, strlen(path), normal) || has_dot_segment(path))
         return "the path has a space, a bad escape or a dot segment";
     if (strlen(normal) >= sizeof(rule->path))
         return "the path is too long; end a shorter one with *";
@@ -81,6 +99,8 @@ static const char *parse(const char *text, struct proxy_rule *rule)
     size_t length = strcspn(text, "/");
     if (length > 0 && text[length - 1] == ':' && strncmp(text + length, "//", 2) == 0)
         return has_scheme;
+    if (memchr(text, ',', length))
+        return "a rule names one host; give each host a rule of its own";
     const char *path = text + length;
     rule->wildcard = strncmp(text, "*.", 2) == 0;
     if (rule->wildcard) {

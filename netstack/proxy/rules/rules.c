@@ -126,7 +126,10 @@ static bool expand(const struct addition *addition, const struct template *templ
 {
     for (; templates->before; templates++) {
         char text[2 * PROXY_RULE_TEXT_MAX];
-        snprintf(text, sizeof(text), "%s%s%s", templates->before, subject, templates->after);
+        /* To deny a preset is to deny its places, whatever the method. */
+        const char *space = addition->deny ? strchr(templates->before, ' ') : NULL;
+        snprintf(text, sizeof(text), "%s%s%s", space ? space + 1 : templates->before, subject,
+                 templates->after);
         if (!add_rule(addition, text, fold_case))
             return false;
     }
@@ -150,17 +153,28 @@ static bool add_registry(const struct addition *addition, const char *url)
     return expand(addition, npm_templates, subject, false);
 }
 
-static bool add_npm(const struct addition *addition)
+static bool add_registries(const struct addition *addition, bool of_system)
 {
-    const struct proxy_npm *npm = proxy_npm_settings(addition->rules, addition->error);
-    /* A machine with no npm of its own has no registry under its ceiling, and can still run. */
+    struct proxy_rules asker = {.workspace = addition->rules->workspace,
+                                .administrator = of_system};
+    const struct proxy_npm *npm = proxy_npm_settings(&asker, addition->error);
+    /* With no npm there is no registry for the administrator's rule, and a sandbox can still run.
+     */
     if (!npm)
-        return addition->rules->administrator && !addition->deny;
+        return addition->rules->administrator;
     for (size_t i = 0; i < npm->count; i++) {
         if (!add_registry(addition, npm->registries[i].url))
             return false;
     }
     return true;
+}
+
+/* The administrator's deny must also cover whatever the user's own @npm stands for. */
+static bool add_npm(const struct addition *addition)
+{
+    bool administrator = addition->rules->administrator;
+    return add_registries(addition, administrator) &&
+           (!administrator || !addition->deny || add_registries(addition, false));
 }
 
 static bool add_github(const struct addition *addition, const char *name)

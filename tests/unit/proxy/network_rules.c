@@ -149,6 +149,21 @@ START_TEST(a_rule_allows_what_it_names_and_no_rule_allows_nothing)
     ck_assert_int_eq(allows(verdicts[_i].target), verdicts[_i].allowed);
 }
 
+static const char *const denials[][2] = {
+    {"!github.com/admin/*", "https://github.com//admin/"},
+    {"!github.com/admin/*", "https://github.com/admin"},
+    {"!github.com/admin", "https://github.com/Admin;x/"},
+    {"!@github:me/app", "DELETE https://github.com/me/app"},
+};
+
+START_TEST(a_deny_rule_covers_what_is_the_same_to_a_server)
+{
+    add("github.com");
+    add(denials[_i][0]);
+    ck_assert(!allows(denials[_i][1]));
+    ck_assert(allows("https://github.com/administration"));
+}
+
 static const char *const bad_rules[][2] = {
     {"*.com", "public suffix"},         {"*.github.io", "public suffix"},
     {"*", "whole first label"},         {"a*.test", "whole first label"},
@@ -158,6 +173,8 @@ static const char *const bad_rules[][2] = {
     {"a.test/x/../y", "dot segment"},   {"10.0.0.0/8", "ranges"},
     {"0.0.0.0:80", "localhost:PORT"},   {"@pip", "unknown preset"},
     {"@github:me/*", "one repository"}, {"", "expected a host"},
+    {"a.test/x/..", "dot segment"},     {"a.test/%2e", "dot segment"},
+    {"a.test,b.test", "one host"},
 };
 
 START_TEST(a_bad_rule_says_what_is_wrong)
@@ -238,6 +255,8 @@ int main(void)
     tcase_add_test(all, a_name_does_not_end_at_a_nul);
     tcase_add_loop_test(all, a_rule_allows_what_it_names_and_no_rule_allows_nothing, 0,
                         ARRAY_SIZE(verdicts));
+    tcase_add_loop_test(all, a_deny_rule_covers_what_is_the_same_to_a_server, 0,
+                        ARRAY_SIZE(denials));
     tcase_add_loop_test(all, a_bad_rule_says_what_is_wrong, 0, ARRAY_SIZE(bad_rules));
     tcase_add_loop_test(all, a_deny_rule_never_allows_more_nor_an_allow_rule_less, 0, 300);
     tcase_add_loop_test(all, the_suggested_rule_allows_what_was_denied, 0, 50);

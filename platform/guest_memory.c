@@ -85,8 +85,14 @@ static size_t copy_now(struct thread *thread, bool writing, void *local, guest_a
     if (!guest_memory_through_slot) {
         ssize_t count = transfer(writing ? __NR_process_vm_writev : __NR_process_vm_readv,
                                  thread->space, local, remote, length);
-        if (count != -EPERM && count != -ENOSYS)
-            return MAX(count, 0);
+        if (count != -EPERM && count != -ENOSYS) {
+            size_t done = MAX(count, 0);
+            /* The host will not read a page that is mapped only for writing, but the stub can. */
+            if (!writing && done < length && guest_memory_is_writable(thread, remote + done, 1))
+                done += copy_through_slot(thread, false, (char *)local + done, remote + done,
+                                          length - done);
+            return done;
+        }
         guest_memory_through_slot = true;
     }
     return copy_through_slot(thread, writing, local, remote, length);

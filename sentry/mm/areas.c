@@ -59,6 +59,15 @@ uint64_t mm_total_bytes(const struct mm *mm, unsigned flags, int protection)
     return total;
 }
 
+uint64_t mm_locked_bytes(struct mm *mm, guest_address start, guest_address end)
+{
+    uint64_t total = 0;
+    for (struct area *area = mm_find(mm, start); mm->has_locked && area && area->start < end;
+         area = mm_next(mm, area))
+        total += area->flags & AREA_LOCKED ? MIN(area->end, end) - MAX(area->start, start) : 0;
+    return total;
+}
+
 static bool reserve(struct mm *mm, size_t count)
 {
     if (count <= mm->area_capacity)

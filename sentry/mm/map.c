@@ -3,9 +3,11 @@
 #include "host.h"
 #include "platform/guest_calls.h"
 #include "report.h"
+#include "sentry/kernel/credentials.h"
 #include "sentry/kernel/task.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/syscall.h>
 
 #define STACK_BYTES_MIN (128 * KIB)
@@ -29,6 +31,18 @@ bool mm_has_room(const struct mm *mm, uint64_t length, uint64_t data_length)
                     mm_total_bytes(mm, AREA_STACK, PROT_WRITE);
     return total + length <= caller->limit(RLIMIT_AS) &&
            (!data_length || data + data_length <= caller->limit(RLIMIT_DATA));
+}
+
+int mm_admit_locked(struct mm *mm, uint64_t length)
+{
+    uint64_t limit = caller_is_capable(CAP_IPC_LOCK) ? UINT64_MAX : caller->limit(RLIMIT_MEMLOCK);
+    if (limit == 0)
+        return -EPERM;
+    if (length && (length > limit || mm_total_bytes(mm, AREA_LOCKED, 0) > limit - length))
+        return -EAGAIN;
+    mm->has_locked = true;
+    mm_publish_shortcuts(mm);
+    return 0;
 }
 
 static int check_place(guest_address address, uint64_t length, int flags)
@@ -82,6 +96,8 @@ int64_t mm_map(guest_address address, size_t length, int protection, int flags, 
     length = page_up(length);
     int error = check_place(address, length, flags);
     if (error)
+        return error;
+    if (((flags & MAP_LOCKED) || mm->lock_future) && (error = mm_admit_locked(mm, length)))
         return error;
     if (!shared && type != MAP_PRIVATE && (file || type != MAP_DROPPABLE))
         return -EINVAL;

@@ -17,7 +17,17 @@ static struct object_count mm_count = {.name = "address spaces"};
 
 static bool is_writable(void *owner, guest_address address, size_t length)
 {
-    return mm_covers(owner, address, length, PROT_WRITE);
+    struct mm *mm = owner;
+    if (!mm_covers(mm, address, length, PROT_WRITE))
+        return false;
+    /* A page that lies past the end of its file faults. */
+    for (struct area *area = mm_find(mm, address); area && area->start < address + length;
+         area = mm_next(mm, area)) {
+        uint64_t end = area->offset + MIN(area->end, address + length) - area->start;
+        if (area->file && end > page_up(area->file->node->attributes.size))
+            return false;
+    }
+    return true;
 }
 
 static void adopt(struct mm *mm, struct space *space)
@@ -92,7 +102,7 @@ static void inherit(struct mm *child, const struct mm *parent)
     if (child->program)
         file_get(child->program);
     child->patches = parent->patches;
-    child->lock_future = false;
+    child->has_locked = child->lock_future = false;
     child->deny_write_execute &= !parent->children_may_write_execute;
     child->children_may_write_execute = false;
     mm_publish_shortcuts(child);
@@ -124,8 +134,9 @@ int mm_fork(struct mm *parent, struct mm **mm, struct thread **thread)
 
 void mm_publish_shortcuts(struct mm *mm)
 {
-    mm->space->commons->memory_shortcuts =
-        !platform_is_strict() && !mm->limited && !mm->guards_writes && !mm->deny_write_execute;
+    mm->space->commons->memory_shortcuts = !platform_is_strict() && !mm->limited &&
+                                           !mm->has_locked && !mm->guards_writes &&
+                                           !mm->deny_write_execute;
 }
 
 int64_t mm_run_locked(struct mm *mm, struct batch *batch, const struct loan *loans)

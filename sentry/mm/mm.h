@@ -79,6 +79,7 @@ struct mm {
     bool guards_writes;              /* it maps a file that the host would let it make writable */
     bool deny_write_execute;         /* PR_SET_MDWE */
     bool children_may_write_execute; /* PR_MDWE_NO_INHERIT */
+    bool has_locked;                 /* it has called mlock or the like */
     bool lock_future;                /* MCL_FUTURE */
     unsigned membarrier_registrations;
 };
@@ -122,6 +123,10 @@ MUST_CHECK int64_t mm_map(guest_address address, size_t length, int protection, 
 void mm_publish_shortcuts(struct mm *mm);
 /* Whether the caller's limits leave room for this much more memory, and this much more data. */
 bool mm_has_room(const struct mm *mm, uint64_t length, uint64_t data_length);
+/* Checks the caller's RLIMIT_MEMLOCK for this much more. Fails with -EPERM or -EAGAIN. */
+MUST_CHECK int mm_admit_locked(struct mm *mm, uint64_t length);
+/* How much of the range is locked. */
+uint64_t mm_locked_bytes(struct mm *mm, guest_address start, guest_address end);
 bool mm_has_shared_writes(const struct mm *mm);
 
 /* The room that the main stack gets under this limit. It is all mapped, and never shrinks. */

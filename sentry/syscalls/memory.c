@@ -99,18 +99,28 @@ long sys_mremap(const struct syscall *call)
         bool is_data = (area->protection & PROT_WRITE) && !(area->flags & AREA_SHARED);
         if (!mm_has_room(mm, a[2] - a[1], is_data ? a[2] - a[1] : 0))
             return -ENOMEM;
+        if ((area->flags & AREA_LOCKED) && mm_admit_locked(mm, page_up(a[2]) - page_up(a[1])) < 0)
+            return -EAGAIN;
     }
     return call_host(call, SYS_mremap);
 }
 
 long sys_madvise(const struct syscall *call)
 {
-    if (!VALUE_IS_AMONG((int)call->arguments[2], GUEST_ADVICE))
+    struct mm *mm = task_current()->mm;
+    guest_address start = call->arguments[0];
+    uint64_t length = call->arguments[1];
+    int advice = (int)call->arguments[2];
+    if (VALUE_IS_AMONG(advice, MADV_DONTNEED, MADV_FREE, MADV_REMOVE, MADV_COLD, MADV_PAGEOUT) &&
+        length && start + length > start && mm_locked_bytes(mm, start, start + length))
         return -EINVAL;
-    if (range_meets_stub(call->arguments[0], call->arguments[1]))
-        return call->arguments[0] % PAGE_BYTES || (int64_t)call->arguments[1] < 0 ? -EINVAL
-                                                                                  : -ENOMEM;
-    return call_host(call, SYS_madvise);
+    if (advice == MADV_DONTNEED_LOCKED)
+        advice = MADV_DONTNEED; /* the host knows of no locks */
+    if (!VALUE_IS_AMONG(advice, GUEST_ADVICE))
+        return -EINVAL;
+    if (range_meets_stub(start, length))
+        return start % PAGE_BYTES || (int64_t)length < 0 ? -EINVAL : -ENOMEM;
+    return mm_host_call(mm, SYS_madvise, start, length, advice, 0, 0);
 }
 
 long sys_brk(const struct syscall *call)
@@ -121,7 +131,8 @@ long sys_brk(const struct syscall *call)
     guest_address top = page_up(end);
     int64_t result = 0;
     if (end < mm_break_start(mm) || end >= USER_ADDRESS_END ||
-        (top > old_top && !mm_has_room(mm, top - old_top, top - old_top)))
+        (top > old_top && !mm_has_room(mm, top - old_top, top - old_top)) ||
+        (top > old_top && mm->lock_future && mm_admit_locked(mm, top - old_top) < 0))
         result = -ENOMEM;
     else if (top > old_top)
         result = mm_host_call(mm, SYS_mmap, old_top, top - old_top, PROT_READ | PROT_WRITE,

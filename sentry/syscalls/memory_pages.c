@@ -2,11 +2,9 @@
 #include "file_calls.h"
 #include "launch.h"
 #include "platform/guest_calls.h"
-#include "sentry/kernel/credentials.h"
 #include "sentry/kernel/task.h"
 #include "syscall.h"
 
-#include <linux/capability.h>
 #include <linux/membarrier.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -73,12 +71,10 @@ long sys_mincore(const struct syscall *call)
     return 0;
 }
 
-static int check_lock_limit(uint64_t total)
+static int admit_range(struct mm *mm, uint64_t length, guest_address start, guest_address end)
 {
-    uint64_t limit = caller->limit(RLIMIT_MEMLOCK);
-    if (caller_is_capable(CAP_IPC_LOCK))
-        return 0;
-    return limit == 0 ? -EPERM : total > limit ? -ENOMEM : 0;
+    int error = mm_admit_locked(mm, length - MIN(length, mm_locked_bytes(mm, start, end)));
+    return error == -EAGAIN ? -ENOMEM : error;
 }
 
 static long set_locked(guest_address address, uint64_t size, bool locked, bool populate)
@@ -88,11 +84,7 @@ static long set_locked(guest_address address, uint64_t size, bool locked, bool p
     guest_address end = page_up(address + size);
     if (end < start)
         return -EINVAL;
-    uint64_t total = mm_total_bytes(mm, AREA_LOCKED, 0) + (end - start);
-    for (struct area *area = mm_find(mm, start); area && area->start < end;
-         area = mm_next(mm, area))
-        total -= area->flags & AREA_LOCKED ? MIN(area->end, end) - MAX(area->start, start) : 0;
-    int error = locked ? check_lock_limit(total) : 0;
+    int error = locked ? admit_range(mm, end - start, start, end) : 0;
     if (error || !mm_covers(mm, start, end - start, 0))
         return error ? error : -ENOMEM;
     mm_change_flags(mm, start, end, locked ? AREA_LOCKED : 0, AREA_LOCKED);
@@ -128,7 +120,7 @@ long sys_mlockall(const struct syscall *call)
         (flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)))
         return -EINVAL;
     uint64_t total = mm_total_bytes(mm, 0, 0) - mm_total_bytes(mm, AREA_STACK, 0);
-    int error = check_lock_limit(flags & MCL_CURRENT ? total : 0);
+    int error = admit_range(mm, flags & MCL_CURRENT ? total : 0, 0, USER_ADDRESS_END);
     if (error)
         return error;
     mm->lock_future = flags & MCL_FUTURE;
@@ -140,8 +132,9 @@ long sys_mlockall(const struct syscall *call)
 long sys_munlockall(UNUSED const struct syscall *call)
 {
     struct mm *mm = task_current()->mm;
-    mm->lock_future = false;
     mm_change_flags(mm, 0, USER_ADDRESS_END, 0, AREA_LOCKED);
+    mm->has_locked = mm->lock_future = false;
+    mm_publish_shortcuts(mm);
     return 0;
 }
 

@@ -1,5 +1,6 @@
 /* Memory maps, and what /proc says of them. */
 #include "harness.h"
+#include "privilege.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -152,6 +154,57 @@ TEST(limits_refuse_memory)
     CHECK_FAILS(mprotect(reserved, 128 << 20, DATA), ENOMEM);
     CHECK_OK(setrlimit(RLIMIT_AS, &(struct rlimit){256 << 20, 256 << 20}));
     CHECK_FAILS(mmap(NULL, 256 << 20, PROT_NONE, ANONYMOUS, -1, 0), ENOMEM);
+}
+
+TEST(locked_memory_is_limited_however_it_comes)
+{
+    CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){8 * PAGE, 8 * PAGE}));
+    leave_root();
+    char *pages = map_pages(9, DATA);
+    CHECK_FAILS(syscall(SYS_mlock, pages, 9 * PAGE), ENOMEM);
+    CHECK_OK(syscall(SYS_mlock, pages, 6 * PAGE));
+    CHECK_OK(syscall(SYS_mlock, pages, 8 * PAGE));
+    CHECK_FAILS(mremap(pages, 8 * PAGE, 16 * PAGE, MREMAP_MAYMOVE), EAGAIN);
+    CHECK_FAILS(mmap(NULL, PAGE, DATA, ANONYMOUS | MAP_LOCKED, -1, 0), EAGAIN);
+    CHECK_OK(syscall(SYS_mlockall, MCL_FUTURE));
+    CHECK_FAILS(mmap(NULL, PAGE, DATA, ANONYMOUS, -1, 0), EAGAIN);
+    CHECK_OK(syscall(SYS_munlockall));
+    CHECK_OK(mmap(NULL, PAGE, DATA, ANONYMOUS | MAP_LOCKED, -1, 0));
+    CHECK_OK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){0, 0}));
+    CHECK_FAILS(mmap(NULL, PAGE, DATA, ANONYMOUS | MAP_LOCKED, -1, 0), EPERM);
+}
+
+TEST(locked_pages_are_dropped_only_on_purpose)
+{
+    char *page = map_pages(1, DATA);
+    *page = 1;
+    CHECK_OK(syscall(SYS_mlock, page, PAGE));
+    CHECK_FAILS(madvise(page, PAGE, MADV_DONTNEED), EINVAL);
+    CHECK_EQUAL(*page, 1);
+    if (madvise(page, PAGE, MADV_DONTNEED_LOCKED) < 0)
+        test_skip("needs Linux 5.18");
+    CHECK_EQUAL(*page, 0);
+}
+
+TEST(a_call_reads_pages_that_are_mapped_only_for_writing)
+{
+    char *pages = map_pages(PAGES, PROT_WRITE);
+    memset(pages, 1, PAGES * PAGE);
+    int file = CHECK_OK(memfd_create("copy", 0));
+    CHECK_EQUAL(write(file, pages, PAGES * PAGE), PAGES * PAGE);
+}
+
+TEST(a_read_stops_at_the_end_of_a_mapped_file_and_loses_nothing)
+{
+    int file = CHECK_OK(memfd_create("short", 0));
+    CHECK_OK(ftruncate(file, PAGE));
+    char *pages = (char *)CHECK_OK(mmap(NULL, 2 * PAGE, DATA, MAP_SHARED, file, 0));
+    int ends[2];
+    CHECK_OK(pipe2(ends, O_NONBLOCK));
+    CHECK_EQUAL(write(ends[1], "abc", 3), 3);
+    CHECK_FAILS(read(ends[0], pages + PAGE, 3), EFAULT);
+    CHECK_EQUAL(read(ends[0], pages, 3), 3);
+    CHECK_EQUAL(pread(file, pages + PAGE - 6, 10, 0), 6);
 }
 
 TEST(bad_arguments_are_refused)

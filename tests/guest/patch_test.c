@@ -5,6 +5,7 @@
 #include "harness.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -85,4 +86,28 @@ TEST(a_program_may_take_gs_for_itself)
         __asm__ volatile("mov %%gs:0, %0" : "=r"(seen));
         CHECK_EQUAL(seen, word);
     }
+}
+
+static volatile sig_atomic_t steps;
+
+static void count_step(__attribute__((unused)) int signal)
+{
+    steps++;
+}
+
+__attribute__((naked, noinline)) static void flip_trap_flag(void)
+{
+    __asm__("pushfq; xorq $0x100, (%rsp); popfq; ret");
+}
+
+TEST(a_program_may_single_step_through_patched_sites)
+{
+    run_shapes(NULL);
+    CHECK_OK(signal(SIGTRAP, count_step));
+    flip_trap_flag();
+    long results[] = {with_constant(), with_number(SYS_getpid), with_branch(1)};
+    flip_trap_flag();
+    for (int i = 0; i < 3; i++)
+        CHECK_EQUAL(results[i], getpid());
+    CHECK(steps >= 9 && steps < 100);
 }

@@ -176,15 +176,20 @@ static void on_signal(int signal, siginfo_t *info, struct signal_context *frame)
     self->frame = frame;
     self->registers = frame->registers;
     uint64_t *at = &self->registers.rip;
-    uint64_t trampoline = signal == SIGSYS ? 0 : stub_find_trampoline(*at);
+    bool is_step = signal == SIGTRAP && info->si_code == TRAP_TRACE;
+    const struct trampoline *trampoline =
+        signal == SIGSYS ? NULL : (void *)stub_find_trampoline(*at);
     if (trampoline)
-        *at = trampoline_origin_of((const struct trampoline *)trampoline, *at);
+        *at = trampoline_origin_of(trampoline, *at);
+    /* A guest that single-steps would be put back before the patch's jump, again and again. */
+    if (trampoline && is_step && *at == trampoline->origin)
+        return;
 
     if (signal == SIGSYS && info->si_code == SECCOMP_SIGNAL_CODE) {
         serve_trap(self, info);
     } else if (signal == KICK_SIGNAL) {
         stub_cross(self, EVENT_KICKED);
-    } else if (*at == (uint64_t)stub_foreign_gs) {
+    } else if (*at == (uint64_t)(is_step ? stub_patched_entry : stub_foreign_gs)) {
         *at = self->registers.rcx = self->registers.r11;
         self->registers.r11 = self->registers.flags;
         stub_call(self, EVENT_PATCHED_CALL);

@@ -127,6 +127,11 @@ class Summary(ReviewCase):
             "  A node_modules/  2 files added  (installed packages run when the project does)",
             "Changes:", "  M edit  +2 -1", "  D gone  +0 -1", "4 files changed"])
 
+    def test_a_held_folder_in_a_package_is_one_line(self):
+        self.change("mkdir -p node_modules/a/.idea/b; cd node_modules/a; touch 1 .idea/2 .idea/b/3")
+        self.assertRegex(self.diff("--stat"), r"Held.*\n  A node_modules/a/.idea/  2 files added .*\n"
+                                              r"Worth.*\n  A node_modules/  1 file added")
+
     def test_json(self):
         self.change(r"""printf abc > run; chmod 750 run; : > "$(printf 'x\377')" """)
         changes = self.changes()

@@ -83,6 +83,10 @@ static void assess_directory(struct changes *set, struct change *change)
         if (change->names.inherited.level != RISK_HELD)
             change->names.inherited = NEW_REPOSITORY;
         change->group = change;
+    } else if (change->parent && change->names.in_dependencies &&
+               change->names.inherited.level > change->parent->names.inherited.level &&
+               change->names.inherited.level == RISK_HELD) {
+        change->group = change; /* many a package is published with its author's .idea */
     } else if (!change->group && !change->git_directory) {
         bool whole = change->kind == CHANGE_ADDED || change->kind == CHANGE_DELETED;
         if (classify_is_dependency_tree(path_name(change->path)) ||

@@ -61,7 +61,7 @@ function(interpose_library name)
 endfunction()
 
 foreach(folder platform platform/support vfs vfs/review netstack netstack/proxy sentry
-               sentry/policy sentry/policy/audit sentry/unwind sentry/cmd)
+               sentry/policy sentry/policy/audit sentry/unwind sentry/cmd sentry/oci)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

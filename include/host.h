@@ -47,6 +47,12 @@ int host_allocate(int descriptor, int mode, int64_t offset, int64_t length);
 int host_sync(int descriptor);
 ssize_t host_copy_range(int from, int64_t *from_offset, int to, int64_t *to_offset, size_t length);
 
+/* Only under the option "container". An empty name means the descriptor itself. */
+int host_set_owner(int directory, const char *name, uid_t uid, gid_t gid);
+int host_set_mode_at(int directory, const char *name, mode_t mode);
+int host_set_times_at(int directory, const char *name, const struct timespec times[2]);
+int host_make_node(int directory, const char *name, mode_t mode); /* a FIFO or a socket */
+
 /* command is F_DUPFD_CLOEXEC, F_GETFL, F_ADD_SEALS or F_GET_SEALS. */
 int host_control(int descriptor, int command, long argument);
 /* An empty, sealable file in memory. */

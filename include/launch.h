@@ -25,25 +25,27 @@ enum launch_descriptor {
  *   argument TEXT            the command, one record a word; it is looked up in the guest's PATH
  *   variable NAME=VALUE [own]    a command that joins gets it too, unless it is marked
  *   directory PATH           where the command starts
- *   user UID GID             group GID (supplementary)    umask MODE    hostname NAME
+ *   user UID GID             group GID (supplementary)    umask MODE    hostname NAME [DOMAIN]
  *   ignore SIGNAL            the command starts with this signal ignored
  *   capabilities EFFECTIVE PERMITTED INHERITABLE BOUNDING AMBIENT    each as a mask
  *   rlimit RESOURCE SOFT HARD    no-new-privileges
  *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
  *                            no-namespaces, no-landlock, slot-copies (as under Yama),
  *                            statistics, as-init (the command is pid 1),
+ *                            container (owners and modes are written through: vfs/disk_exact.c),
  *                            held (the command is loaded, and waits for CONTROL_RELEASE)
  *   limit NAME NUMBER [at-most]    pids, memory, disk; at-most never raises the default
  *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
  *                            sources are numbered from 0
  *   mount TARGET KIND ...    in order, parents first. Missing mount points appear by themselves,
  *                            and nothing is written anywhere for them.
- *       host SOURCE                  read-only or written through, as the source is
+ *       host SOURCE [noexec]         read-only or written through, as the source is
  *       overlay LOWER STORE LAYER    LOWER is a source, or "-" for none; the changes are kept in
  *                                    the directory LAYER of the source STORE
  *       tmpfs MODE | dev | proc | sys
  *       file MODE TEXT               a read-only file with that content
  *       symlink TEXT
+ *       cover                        whatever is there, if anything, is empty and read-only
  *
  * A part of the sentry that takes more records documents them in its own header.
  */

@@ -23,6 +23,7 @@ struct filesystem {
     const char *type; /* as /proc/mounts names it */
     long magic;       /* as statfs gives it */
     bool read_only;
+    bool no_execute;
     bool uncached; /* every walk looks its names up anew, and no miss is remembered */
     bool devices;  /* its device nodes can be opened */
     /* All may be NULL. */

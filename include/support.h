@@ -25,6 +25,8 @@ enum exit_status {
  */
 PRINTF_LIKE(1, 2) _Noreturn void fail(const char *format, ...);
 PRINTF_LIKE(1, 2) void notice(const char *format, ...);
+/* From now on they go to this function instead, unescaped. It must exit if fatal is set. */
+void messages_divert(void (*function)(const char *message, bool fatal));
 /* Whether to colour what goes to this descriptor: a terminal, and NO_COLOR is not set. */
 bool colour_wanted(int descriptor);
 

@@ -48,6 +48,8 @@ void confine_drop_capabilities(void)
     uint32_t kept = 0;
     if (geteuid() == 0)
         kept = sets[0].permitted & (1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER);
+    if (launch_has_option("container"))
+        kept |= sets[0].permitted & (1U << CAP_CHOWN | 1U << CAP_FSETID);
     memset(sets, 0, sizeof(sets));
     sets[0].effective = sets[0].permitted = kept;
     /* So that the template, as root, gets none back from its exec. It needs CAP_SETPCAP. */
@@ -83,8 +85,11 @@ bool confine_apply_landlock(void)
     must(ruleset, "make a Landlock ruleset");
 
     allow(ruleset, LAUNCH_STUB, LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE);
+    uint64_t writing = ACCESS_WRITE;
+    if (launch_has_option("container"))
+        writing |= LANDLOCK_ACCESS_FS_MAKE_FIFO | LANDLOCK_ACCESS_FS_MAKE_SOCK;
     for (size_t i = 0; i < sources_count(); i++) {
-        uint64_t access = ACCESS_READ | (launch_source_is_writable(i) ? ACCESS_WRITE : 0);
+        uint64_t access = ACCESS_READ | (launch_source_is_writable(i) ? writing : 0);
         if (launch_source(i) >= 0)
             allow(ruleset, launch_source(i), access & handled.files);
     }
@@ -119,6 +124,7 @@ void confine_apply_filter(void)
     sigaction(SIGSYS, &action, NULL);
     long result =
         HOST(seccomp, SECCOMP_SET_MODE_FILTER,
-             SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW, &host_filter_sentry);
+             SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_SPEC_ALLOW,
+             launch_has_option("container") ? &host_filter_container_sentry : &host_filter_sentry);
     must(result > 0 ? -ESRCH : result, "apply the sentry's seccomp filter");
 }

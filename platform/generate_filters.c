@@ -86,7 +86,14 @@ static void print_instruction(FILE *output, const struct sock_filter *instructio
             instruction->jf, instruction->k);
 }
 
-static void print_filter(FILE *output, const char *name, enum host_process process, bool strict)
+enum variant {
+    PLAIN,
+    STRICT,
+    CONTAINER
+};
+
+static void print_filter(FILE *output, const char *name, enum host_process process,
+                         enum variant variant)
 {
     uint32_t otherwise = process == HOST_GUEST ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_TRAP;
     scmp_filter_ctx filter = seccomp_init(otherwise);
@@ -94,8 +101,10 @@ static void print_filter(FILE *output, const char *name, enum host_process proce
     check(filter && code ? 0 : -ENOMEM, name);
     check(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS), name);
     for (size_t i = 0; i < host_call_count; i++) {
-        if (host_calls[i].process == process && (SANITIZING || !host_calls[i].sanitizer))
-            add_row(filter, &host_calls[i], strict);
+        const struct host_call *row = &host_calls[i];
+        if (row->process == process && (SANITIZING || !row->sanitizer) &&
+            (variant == CONTAINER || !row->container))
+            add_row(filter, row, variant == STRICT);
     }
     check(seccomp_export_bpf(filter, fileno(code)), name);
     seccomp_release(filter);
@@ -121,10 +130,11 @@ int main(int count, char **arguments)
     check(seccomp_api_set(6), "seccomp_api_set");
 
     fprintf(output, "#include \"platform/host_calls.h\"\n");
-    print_filter(output, "guest", HOST_GUEST, false);
-    print_filter(output, "strict_guest", HOST_GUEST, true);
-    print_filter(output, "sentry", HOST_SENTRY, false);
-    print_filter(output, "proxy", HOST_PROXY, false);
+    print_filter(output, "guest", HOST_GUEST, PLAIN);
+    print_filter(output, "strict_guest", HOST_GUEST, STRICT);
+    print_filter(output, "sentry", HOST_SENTRY, PLAIN);
+    print_filter(output, "container_sentry", HOST_SENTRY, CONTAINER);
+    print_filter(output, "proxy", HOST_PROXY, PLAIN);
     check(fclose(output) == 0 ? 0 : -errno, arguments[1]);
     return 0;
 }

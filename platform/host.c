@@ -121,6 +121,27 @@ int host_set_mode(int descriptor, mode_t mode)
     return HOST(fchmod, descriptor, mode);
 }
 
+int host_set_owner(int directory, const char *name, uid_t uid, gid_t gid)
+{
+    return HOST(fchownat, directory, name, uid, gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
+int host_set_mode_at(int directory, const char *name, mode_t mode)
+{
+    return *name ? HOST(fchmodat, directory, name, mode) : host_set_mode(directory, mode);
+}
+
+int host_set_times_at(int directory, const char *name, const struct timespec times[2])
+{
+    return *name ? HOST(utimensat, directory, name, times, AT_SYMLINK_NOFOLLOW)
+                 : host_set_times(directory, times);
+}
+
+int host_make_node(int directory, const char *name, mode_t mode)
+{
+    return HOST(mknodat, directory, name, mode, 0);
+}
+
 int host_set_times(int descriptor, const struct timespec times[2])
 {
     return HOST(utimensat, descriptor, NULL, times, 0);

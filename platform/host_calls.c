@@ -1,4 +1,5 @@
-/* The rows of the host-call table. Budgets: 12 calls for guests, 50 with the sentry's. */
+/* The rows of the host-call table. Budgets: 12 calls for guests, 50 with the sentry's, and 56
+ * under interpose-oci. */
 #include "host_calls.h"
 
 #include "guest_calls.h"
@@ -16,6 +17,7 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define GUEST(call, ...) HOST_CALL(HOST_GUEST, call, __VA_ARGS__)
@@ -126,6 +128,15 @@ const struct host_call host_calls[] = {
     SENTRY(process_vm_writev, .reason = "guest memory"),
     SENTRY(clock_gettime, .reason = "guests' CPU time"),
     SENTRY(getrandom, .reason = "random bytes"),
+
+    SENTRY(fchownat, .reason = "owners that the engine can see", .container = true,
+           .pinned = "AT_SYMLINK_NOFOLLOW",
+           .pins = {HOST_PIN(4, HOST_INT, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)}),
+    SENTRY(mknodat, .reason = "FIFOs and sockets that the engine can see", .container = true,
+           .pinned = "no devices", .pins = {HOST_PIN(2, S_IFMT, S_IFIFO, S_IFSOCK)}),
+    SENTRY(fchmodat, .reason = "their modes", .container = true),
+    SENTRY(utimensat, .reason = "their times, and those of symlinks", .container = true,
+           .pinned = "AT_SYMLINK_NOFOLLOW", .pins = {HOST_PIN(3, HOST_INT, AT_SYMLINK_NOFOLLOW)}),
 
     SENTRY(write, .reason = "reports", .sanitizer = true),
     SENTRY(gettid, .reason = "reports", .sanitizer = true),

@@ -47,6 +47,7 @@ struct host_call {
     enum host_verdict verdict;
     int error;
     bool sanitizer;     /* only in builds with sanitizers */
+    bool container;     /* only under interpose-oci */
     const char *pinned; /* the pins in words; NULL if there are none */
     struct host_pin pins[HOST_PINS_MAX];
 };
@@ -67,4 +68,5 @@ extern const size_t host_call_count;
 extern const struct sock_fprog host_filter_guest;
 extern const struct sock_fprog host_filter_strict_guest;
 extern const struct sock_fprog host_filter_sentry;
+extern const struct sock_fprog host_filter_container_sentry;
 extern const struct sock_fprog host_filter_proxy;

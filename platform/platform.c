@@ -79,6 +79,10 @@ unsigned platform_confine(void)
     unsigned walls = 0;
     if (!launch_has_option("no-namespaces") && confine_enter_namespaces()) {
         walls |= WALL_NAMESPACES;
+    } else if (launch_has_option("container")) {
+        /* Landlock does not cover the calls that change owners and modes by name. */
+        report_fatal("a container's sentry needs user, mount, pid and network namespaces; check "
+                     "the sysctl user.max_user_namespaces");
     } else {
         confine_open_sources();
         tie_guests_to_sentry();

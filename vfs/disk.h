@@ -171,6 +171,14 @@ MUST_CHECK int disk_name_nameless(struct dentry *from, struct dentry *to);
 /* Whether a copy has parked, so that what it holds must not be dropped from the cache. */
 extern bool disk_copying;
 
+/* disk_exact.c */
+bool disk_is_exact(void);
+/* Of a name in a directory or, if that is empty, of the descriptor's own file. */
+MUST_CHECK int disk_change_exactly(int directory, const char *name, const struct attributes *wanted,
+                                   unsigned changes);
+MUST_CHECK int disk_set_attributes_exactly(struct dentry *dentry, const struct attributes *wanted,
+                                           unsigned changes);
+
 /* disk_copy.c */
 /* Copies size bytes, and keeps the holes. Parks; both must stay open meanwhile. */
 MUST_CHECK int disk_copy_contents(int from, int to, int64_t size);

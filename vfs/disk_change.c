@@ -291,6 +291,8 @@ static int disk_set_attributes(struct dentry *dentry, const struct attributes *w
     int error = disk_make_writable(dentry, true);
     if (error)
         return error;
+    if (disk_is_exact() && !(node->recorded & (OVERLAY_MODE | OVERLAY_OWNER)))
+        return disk_set_attributes_exactly(dentry, wanted, changes);
     struct attributes after = node->node.attributes;
     node_apply_changes(&after, wanted, changes);
     uint16_t flags = flags_to_record(node, &after, changes);

@@ -128,6 +128,7 @@ int disk_mount_host(struct dentry *point, const struct launch_record *record)
     struct disk *disk = disk_of(point->node);
     bool writable = launch_source_is_writable(source_number(record->fields[2]));
     disk->filesystem.read_only = !writable;
+    disk->filesystem.no_execute = strcmp(record->fields[3], "noexec") == 0;
     disk->filesystem.magic = HOSTFS_SUPER_MAGIC;
     disk->outer = writable ? UPPER : LOWER;
     error = attach_layer(point, disk->outer, disk->source);

@@ -54,7 +54,7 @@ uint64_t disk_guest_number(const struct disk *disk, enum layer layer, uint64_t d
 /* In a user namespace all other owners read as 65534. Most are root, and some tools insist. */
 static uint32_t guest_id(uint32_t id, size_t field)
 {
-    if (id != UNMAPPED_ID)
+    if (id != UNMAPPED_ID || disk_is_exact())
         return id;
     static const struct launch_record *user;
     if (!user)

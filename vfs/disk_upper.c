@@ -41,6 +41,9 @@ static void discard_draft(struct draft *draft)
 
 mode_t disk_host_mode(mode_t mode)
 {
+    /* Set-id bits follow once the owner is right. */
+    if (disk_is_exact() && !S_ISCHR(mode) && !S_ISBLK(mode))
+        return mode & ~ONLY_RECORDED_MODES;
     if (S_ISDIR(mode))
         return (mode & ~ONLY_RECORDED_MODES) | S_IRWXU;
     if (S_ISREG(mode))
@@ -61,6 +64,8 @@ static int make_entry(struct draft *draft, mode_t mode, const char *text, int64_
         result = host_make_directory(place->directory, place->name, host_mode & ALLPERMS);
     else if (S_ISLNK(mode))
         result = host_symlink(text, place->directory, place->name);
+    else if (!S_ISREG(host_mode))
+        result = host_make_node(place->directory, place->name, host_mode);
     else
         result = draft->descriptor =
             handle_open_host(place->directory, place->name, flags, host_mode & ALLPERMS);
@@ -84,14 +89,30 @@ static int use_no_name(struct draft *draft, struct dentry *directory)
     return MIN(draft->place.directory, 0);
 }
 
+/* Reads the entry's status, once it is as near to the guest's as the host can make it. */
+static int settle_draft(struct draft *draft, const struct attributes *attributes)
+{
+    const struct statx *status = &draft->status;
+    int directory = draft->descriptor >= 0 ? draft->descriptor : draft->place.directory;
+    const char *name = draft->descriptor >= 0 ? "" : draft->place.name;
+    int error = host_stat(directory, name, &draft->status);
+    if (error || !disk_is_exact())
+        return error;
+    bool same_owner = status->stx_uid == attributes->uid && status->stx_gid == attributes->gid;
+    bool same_type = ((status->stx_mode ^ attributes->mode) & S_IFMT) == 0;
+    /* If the host has no such owner, the journal keeps it. */
+    if (!same_type || (same_owner && status->stx_mode == attributes->mode) ||
+        disk_change_exactly(directory, name, attributes, CHANGE_OWNER | CHANGE_MODE) < 0)
+        return 0;
+    return host_stat(directory, name, &draft->status);
+}
+
 /* Records whatever the host's entry does not say as the guest should see it. */
 static int record_draft(struct draft *draft, struct disk_node *node,
                         const struct attributes *attributes)
 {
     const struct statx *status = &draft->status;
-    int error = draft->descriptor >= 0
-                    ? host_stat(draft->descriptor, "", &draft->status)
-                    : host_stat(draft->place.directory, draft->place.name, &draft->status);
+    int error = settle_draft(draft, attributes);
     if (error)
         return error;
     if (status->stx_mode != attributes->mode)

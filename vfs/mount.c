@@ -112,15 +112,20 @@ static int mount_scaffold(struct dentry *point)
     return error;
 }
 
-/* Gives the directory at path, and makes it if only its last component is missing. */
-static int find_or_imagine(const char *path, struct dentry **found)
+/* The dentry may have no node. */
+static int find(const char *path, struct dentry **dentry)
 {
     static const struct credentials builder = {.effective = 1 << CAP_DAC_READ_SEARCH};
     SCOPED_WALK walk = {.credentials = &builder, .root = root};
-    SCOPED_DENTRY *dentry = NULL;
     int error = walk_to_parent(&walk, AT_FDCWD, path);
-    if (!error)
-        error = walk_finish(&walk, true, &dentry);
+    return error ? error : walk_finish(&walk, true, dentry);
+}
+
+/* Gives the directory at path, and makes it if only its last component is missing. */
+static int find_or_imagine(const char *path, struct dentry **found)
+{
+    SCOPED_DENTRY *dentry = NULL;
+    int error = find(path, &dentry);
     if (error)
         return error;
     if (dentry->node) {
@@ -161,8 +166,24 @@ static int make_point(const char *target, struct dentry **point)
     return 0;
 }
 
+static int mount_cover(const char *target)
+{
+    SCOPED_DENTRY *there = NULL;
+    int error = find(target, &there);
+    if (error || !there->node)
+        return error == -ENOENT || error == -ENOTDIR ? 0 : error;
+    bool is_directory = dentry_is_directory(there);
+    struct dentry *point;
+    error = make_point(target, &point);
+    if (error)
+        return error;
+    return is_directory ? mount_scaffold(point) : tmpfs_mount_text(point, S_IFREG | 0444, "");
+}
+
 static int mount_record(const struct launch_record *record)
 {
+    if (strcmp(record->fields[1], "cover") == 0)
+        return mount_cover(record->fields[0]);
     LIST_FOR_EACH(struct mount_kind, kind, &kinds, link) {
         if (strcmp(kind->name, record->fields[1]) != 0)
             continue;

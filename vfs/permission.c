@@ -29,6 +29,8 @@ int permission_check(const struct node *node, int access)
     if (access & W_OK && node->filesystem->read_only &&
         (S_ISREG(mode) || S_ISDIR(mode) || S_ISLNK(mode)))
         return -EROFS;
+    if (access & X_OK && node->filesystem->no_execute && S_ISREG(mode))
+        return -EACCES;
     return permission_check_as(caller->credentials(), node, access);
 }
 

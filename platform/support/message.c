@@ -4,9 +4,21 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-PRINTF_LIKE(1, 0) static void print_line(const char *format, va_list arguments)
+static void (*diversion)(const char *message, bool fatal);
+
+void messages_divert(void (*function)(const char *message, bool fatal))
 {
-    const char *line = text_escape(text_format_list(format, arguments));
+    diversion = function;
+}
+
+PRINTF_LIKE(2, 0) static void print_line(bool fatal, const char *format, va_list arguments)
+{
+    const char *message = text_format_list(format, arguments);
+    if (diversion) {
+        diversion(message, fatal);
+        return;
+    }
+    const char *line = text_escape(message);
     fflush(stdout);
     fputs(text_format("interpose: %s\n", line), stderr);
 }
@@ -15,7 +27,7 @@ void fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line(format, arguments);
+    print_line(true, format, arguments);
     va_end(arguments);
     exit(EXIT_REFUSED);
 }
@@ -24,7 +36,7 @@ void notice(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    print_line(format, arguments);
+    print_line(false, format, arguments);
     va_end(arguments);
 }
 

@@ -46,7 +46,7 @@ TOOL(audit, FOR_RUNNING | FOR_REPORT, OPERANDS_ANY, "[FILE...]",
 TOOL(doctor, FOR_REPORT, OPERANDS_NONE, "",
      "Say what this kernel offers, and what that means for a sandbox",
      "interpose doctor\n")
-TOOL(surface, FOR_RUNNING | FOR_REPORT, OPERANDS_COMMAND, "[-- COMMAND [ARG...]]",
+TOOL(surface, FOR_RUNNING | FOR_SURFACE | FOR_REPORT, OPERANDS_COMMAND, "[-- COMMAND [ARG...]]",
      "List the host calls that a sandbox may make, or count a command's",
      "interpose surface --strict\n"
      "interpose surface -- npm test\n")

@@ -7,7 +7,7 @@
 #include <string.h>
 
 /* Otherwise an allowed name could be pointed at any address beyond the ceiling. */
-static void check_added_hosts(const struct settings *settings)
+void plan_check_added_hosts(const struct settings *settings)
 {
     if (!settings->has_ceiling)
         return;
@@ -36,7 +36,7 @@ struct plan plan_make(const struct settings *command_line)
         policy_resolve(command_line, workspace->path, trust_recall(workspace->path));
     struct plan plan = {policy, &policy->settings, profile_find(&policy->settings), workspace,
                         .view = view_build(&policy->settings, workspace)};
-    check_added_hosts(plan.settings);
+    plan_check_added_hosts(plan.settings);
     plan.masks = masks_build(plan.settings, &plan.view);
     plan.environment = environment_build(plan.settings, &plan.view);
     if (!policy->trusted)

@@ -18,5 +18,8 @@ struct plan {
 /* From the settings of the command line. */
 struct plan plan_make(const struct settings *command_line);
 
+/* Fails if an --add-host would lead past the administrator's ceiling. */
+void plan_check_added_hosts(const struct settings *settings);
+
 /* The text of the workspace's policy file as the user approved it, or NULL. */
 const char *trust_recall(const char *workspace);

@@ -29,7 +29,7 @@ static void describe_user(struct launch_builder *records)
     LAUNCH_ADD(records, "hostname", VIEW_HOSTNAME);
 }
 
-static void describe_options(const struct settings *settings, struct launch_builder *records)
+void sandbox_describe_options(const struct settings *settings, struct launch_builder *records)
 {
     if (settings_has(settings, OPTION_STRICT))
         LAUNCH_ADD(records, "option", "strict");
@@ -91,17 +91,8 @@ static void describe_view(const struct plan *plan, const struct store *store,
     view_describe(&plan->view, store, &home, records);
 }
 
-static void start(const struct plan *plan, const struct store *store,
-                  struct launch_builder *records, struct supervision *parts)
+void sandbox_start(struct supervision *parts, struct launch_builder *records)
 {
-    parts->network = network_start(plan->settings, plan->workspace->path);
-    describe_command(plan, parts->network, records);
-    describe_user(records);
-    describe_options(plan->settings, records);
-    machine_describe(records);
-    describe_view(plan, store, records);
-    masks_describe(&plan->masks, records);
-    network_describe(parts->network, records);
     parts->signals = supervisor_take_signals(records);
 
     int descriptors[LAUNCH_FIRST_FREE];
@@ -111,12 +102,26 @@ static void start(const struct plan *plan, const struct store *store,
     descriptors[LAUNCH_RECORDS] = launch_finish(records);
     if (descriptors[LAUNCH_RECORDS] < 0)
         fail("cannot describe the sandbox: %s", strerror(-descriptors[LAUNCH_RECORDS]));
-    parts->cgroup = cgroup_enter(settings_number(plan->settings, OPTION_MEMORY));
     parts->process = sentry_process_start(descriptors);
-    cgroup_leave(parts->cgroup);
     close(descriptors[LAUNCH_RECORDS]);
     streams_started(parts->streams);
     network_sentry_started(parts->network);
+}
+
+static void start(const struct plan *plan, const struct store *store,
+                  struct launch_builder *records, struct supervision *parts)
+{
+    parts->network = network_start(plan->settings, plan->workspace->path);
+    describe_command(plan, parts->network, records);
+    describe_user(records);
+    sandbox_describe_options(plan->settings, records);
+    machine_describe(records);
+    describe_view(plan, store, records);
+    masks_describe(&plan->masks, records);
+    network_describe(parts->network, records);
+    parts->cgroup = cgroup_enter(settings_number(plan->settings, OPTION_MEMORY));
+    sandbox_start(parts, records);
+    cgroup_leave(parts->cgroup);
 }
 
 static const char *first_few(const struct strings *notes)

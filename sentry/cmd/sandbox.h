@@ -21,3 +21,10 @@ struct outcome {
  * the caller's own. Signals stay blocked afterwards.
  */
 struct outcome sandbox_run(const struct plan *plan, struct launch_builder *records);
+
+/* Two of its steps, for the container runtime. */
+struct supervision;
+/* The records for --strict, the limits and the like. */
+void sandbox_describe_options(const struct settings *settings, struct launch_builder *records);
+/* Starts the sentry with our streams. The parts have their settings and their network. */
+void sandbox_start(struct supervision *parts, struct launch_builder *records);

@@ -170,7 +170,8 @@ int command_surface(struct settings *settings)
     const struct surface_counts *counts = settings->operands.count ? surface_count(settings) : NULL;
     if (counts && !counts->started)
         return counts->status;
-    struct surface surface = {settings_has(settings, OPTION_STRICT), SANITIZING};
+    struct surface surface = {settings_has(settings, OPTION_STRICT), SANITIZING,
+                              settings_has(settings, OPTION_OCI)};
     if (settings_has(settings, OPTION_JSON)) {
         print_table_json(surface);
         if (counts)

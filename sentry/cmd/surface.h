@@ -11,6 +11,7 @@
 struct surface {
     bool strict;
     bool sanitizers;
+    bool container; /* as under interpose-oci */
 };
 
 extern const char *const surface_process_names[SURFACE_PROCESSES];

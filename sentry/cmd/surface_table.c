@@ -12,7 +12,7 @@ const char surface_exemption[] =
 
 bool surface_has_row(struct surface surface, const struct host_call *row)
 {
-    return surface.sanitizers || !row->sanitizer;
+    return (surface.sanitizers || !row->sanitizer) && (surface.container || !row->container);
 }
 
 enum host_verdict surface_verdict(struct surface surface, const struct host_call *row)

@@ -52,7 +52,8 @@ void machine_learn(void)
 {
     const struct launch_record *hostname = launch_next("hostname", NULL);
     snprintf(machine.hostname, sizeof(machine.hostname), "%s", hostname ? hostname->fields[0] : "");
-    snprintf(machine.domain_name, sizeof(machine.domain_name), "(none)");
+    snprintf(machine.domain_name, sizeof(machine.domain_name), "%s",
+             hostname && hostname->fields[1][0] ? hostname->fields[1] : "(none)");
     snprintf(machine.release, sizeof(machine.release), RELEASE);
     snprintf(machine.version, sizeof(machine.version), "#1 SMP interpose " INTERPOSE_VERSION);
 

@@ -13,8 +13,9 @@
 #define LIBRARY "libjansson.so.4"
 #define FUNCTIONS(F) \
     F(json_loads) \
-    F(json_delete) F(json_string_value) F(json_string_length) F(json_number_value) \
-        F(json_array_get) F(json_object_iter) F(json_object_iter_next) F(json_object_iter_key) \
+    F(json_delete) \
+    F(json_string_value) F(json_string_length) F(json_number_value) F(json_array_get) \
+        F(json_object_iter) F(json_object_iter_next) F(json_object_iter_key) \
             F(json_object_iter_value)
 
 static struct {
@@ -164,7 +165,8 @@ const struct value *document_parse_json(const char *text, const char *path)
         return value_add(NULL, "", VALUE_OBJECT, 1);
     load_library();
     json_error_t error;
-    json_t *json = jansson.json_loads(plain, JSON_REJECT_DUPLICATES, &error);
+    json_t *json =
+        jansson.json_loads(plain, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, &error);
     if (!json)
         refuse(&error, plain, path);
     const struct value *root = convert(&scan, json, NULL, "");

@@ -39,6 +39,7 @@ OPTION(OUTPUT, "output", 'o', KIND_PATH, "FILE", FOR_TRACE, "Write the trace to 
 OPTION(CALLS, "calls", 'e', KIND_TEXTS, "CALLS", FOR_TRACE, "Only these: names, patterns, %file, %process, %network, %signal, %memory; ! for all but")
 OPTION(COUNT, "count", 'c', KIND_FLAG, "", FOR_TRACE, "Print only counts and times, at the end")
 OPTION(STACK, "stack", 0, KIND_FLAG, "", FOR_TRACE, "Print a backtrace with each call")
+OPTION(OCI, "oci", 0, KIND_FLAG, "", FOR_SURFACE, "As under interpose-oci")
 OPTION(JSON, "json", 0, KIND_FLAG, "", FOR_REPORT, "Print JSON")
 OPTION(HELP, "help", 'h', KIND_FLAG, "", FOR_ALL, "Print this help")
 /* clang-format on */

@@ -111,6 +111,16 @@ static void drop_proxy_variables(const struct settings *administrator)
         unsetenv(names.items[i]);
 }
 
+struct policy *policy_resolve_under_administrator(const struct settings *asked)
+{
+    struct policy *policy = allocate(1, sizeof(*policy));
+    policy->administrator = policy_read_administrator();
+    start_from_administrator(policy);
+    merge(policy, asked);
+    drop_proxy_variables(&policy->administrator.settings);
+    return policy;
+}
+
 struct policy *policy_resolve(const struct settings *command_line, const char *workspace,
                               const char *trusted)
 {

@@ -27,6 +27,9 @@ struct policy {
 struct policy *policy_resolve(const struct settings *command_line, const char *workspace,
                               const char *trusted);
 
+/* For a container: no user's or repository's file has a say. */
+struct policy *policy_resolve_under_administrator(const struct settings *asked);
+
 /* These fail, with the file and the line, on anything that they do not understand. */
 struct policy_file policy_read_administrator(void);
 struct policy_file policy_read_repository(const char *workspace);

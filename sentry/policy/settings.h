@@ -36,6 +36,7 @@ enum option_group {
     FOR_APPLY = 1 << 6,
     FOR_TRUST = 1 << 7,
     FOR_TRACE = 1 << 8,
+    FOR_SURFACE = 1 << 9,
     FOR_RUNNING = FOR_OVERLAY | FOR_SANDBOX | FOR_POLICY,
 };
 

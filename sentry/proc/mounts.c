@@ -24,6 +24,8 @@ static const char *access_word(const struct filesystem *filesystem)
 
 static const char *more_options(const struct filesystem *filesystem)
 {
+    if (filesystem->no_execute)
+        return "nosuid,nodev,noexec";
     return filesystem->devices ? "nosuid" : "nosuid,nodev";
 }
 

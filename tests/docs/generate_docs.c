@@ -48,15 +48,17 @@ static void print_host_calls(void)
     print_notice("platform/host_calls.c");
     puts("These are all the calls that a sandbox's processes can make to the host's kernel once\n"
          "they are confined. The seccomp filters are generated from the same table, and no policy\n"
-         "or workload adds to it. `interpose surface [--strict] [--json]` prints it.\n");
-    printf(
-        "| Who | Calls |\n|---|---|\n| Guest processes | %zu |\n"
-        "| Guest code, with no approval from the sentry | %zu; %zu with `--strict` |\n"
-        "| The sentry | %zu |\n| The sentry and guests together | %zu |\n| The proxy | %zu |\n\n",
-        surface_names(plain, HOST_GUEST, false).count, surface_names(plain, HOST_GUEST, true).count,
-        surface_names((struct surface){.strict = true}, HOST_GUEST, true).count,
-        surface_names(plain, HOST_SENTRY, false).count, surface_total(plain),
-        surface_names(plain, HOST_PROXY, false).count);
+         "or workload adds to it. `interpose surface [--strict] [--oci] [--json]` prints it.\n");
+    printf("| Who | Calls |\n|---|---|\n| Guest processes | %zu |\n"
+           "| Guest code, with no approval from the sentry | %zu; %zu with `--strict` |\n"
+           "| The sentry | %zu |\n| The sentry and guests together | %zu; %zu under "
+           "`interpose-oci` |\n| The proxy | %zu |\n\n",
+           surface_names(plain, HOST_GUEST, false).count,
+           surface_names(plain, HOST_GUEST, true).count,
+           surface_names((struct surface){.strict = true}, HOST_GUEST, true).count,
+           surface_names(plain, HOST_SENTRY, false).count, surface_total(plain),
+           surface_total((struct surface){.container = true}),
+           surface_names(plain, HOST_PROXY, false).count);
     puts("| Verdict | Means |\n|---|---|\n"
          "| direct | The host runs it |\n"
          "| approved | The host runs it once the sentry has approved its registers |\n"
@@ -68,6 +70,13 @@ static void print_host_calls(void)
     print_host_rows(HOST_GUEST);
     puts("\n## The sentry\n\nAny other call ends the sandbox.");
     print_host_rows(HOST_SENTRY);
+    puts("\nUnder `interpose-oci` it has these too, and always a root of its own that they cannot "
+         "leave:\n\n"
+         "| Call | Pinned to | For |\n|---|---|---|");
+    for (const struct host_call *row = host_calls; row < host_calls + host_call_count; row++) {
+        if (row->container)
+            printf("| `%s` | %s | %s |\n", row->name, row->pinned ? row->pinned : "", row->reason);
+    }
     puts("\n## The proxy\n\nAny other call ends the proxy, and with it the network.");
     print_host_rows(HOST_PROXY);
     puts(

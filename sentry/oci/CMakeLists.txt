@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(interpose-oci ${sources})
+target_link_libraries(interpose-oci PRIVATE commands Threads::Threads)
+set_target_properties(interpose-oci PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_BIN_DIR})
+install(TARGETS interpose-oci DESTINATION bin)

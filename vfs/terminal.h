@@ -39,6 +39,7 @@ struct terminal {
     uid_t owner;
     struct node *node; /* in /dev/pts, once it has been looked up */
     struct termios2 modes;
+    struct termios locked_modes; /* the bits and keys that cannot be changed */
     struct winsize size;
     pid_t session, foreground; /* 0 for none */
 

@@ -43,8 +43,21 @@ static void regroup_input(struct terminal *terminal)
     }
 }
 
+static void keep_locked(struct termios2 *modes, const struct terminal *terminal)
+{
+    const struct termios2 *old = &terminal->modes;
+    const struct termios *locked = &terminal->locked_modes;
+    modes->c_iflag ^= (modes->c_iflag ^ old->c_iflag) & locked->c_iflag;
+    modes->c_oflag ^= (modes->c_oflag ^ old->c_oflag) & locked->c_oflag;
+    modes->c_cflag ^= (modes->c_cflag ^ old->c_cflag) & locked->c_cflag;
+    modes->c_lflag ^= (modes->c_lflag ^ old->c_lflag) & locked->c_lflag;
+    for (int key = 0; key < NCCS; key++)
+        modes->c_cc[key] = locked->c_cc[key] ? old->c_cc[key] : modes->c_cc[key];
+}
+
 static void apply_modes(struct terminal *terminal, struct termios2 modes)
 {
+    keep_locked(&modes, terminal);
     modes.c_cflag = (modes.c_cflag & ~(CSIZE | PARENB)) | CS8 | CREAD;
     tcflag_t input_code = (modes.c_cflag >> IBSHIFT) & CBAUD;
     modes.c_ospeed = speed_of(modes.c_cflag & CBAUD, modes.c_ospeed);
@@ -242,6 +255,26 @@ static int simulate_input(struct terminal *terminal, bool master, guest_address 
     return guest_read(&byte, argument, 1) < 0 ? -EFAULT : inject(terminal, !master, byte);
 }
 
+static int lock_modes(struct terminal *terminal, guest_address argument)
+{
+    struct termios locked;
+    if (!credentials_capable(caller->credentials(), CAP_SYS_ADMIN))
+        return -EPERM;
+    if (guest_read(&locked, argument, sizeof locked) < 0)
+        return -EFAULT;
+    terminal->locked_modes = locked;
+    return 0;
+}
+
+static int set_soft_carrier(struct terminal *terminal, guest_address argument)
+{
+    bool on;
+    if (get_switch(argument, &on) < 0)
+        return -EFAULT;
+    terminal->modes.c_cflag = (terminal->modes.c_cflag & ~CLOCAL) | (on ? CLOCAL : 0);
+    return 0;
+}
+
 static long mode_ioctl(struct terminal *terminal, unsigned request, guest_address argument)
 {
     switch (request) {
@@ -263,6 +296,14 @@ static long mode_ioctl(struct terminal *terminal, unsigned request, guest_addres
     case TCSETAW:
     case TCSETAF:
         return set_modes(terminal, argument, sizeof(struct termio), request == TCSETAF);
+    case TIOCGLCKTRMIOS:
+        return guest_write(argument, &terminal->locked_modes, sizeof terminal->locked_modes);
+    case TIOCSLCKTRMIOS:
+        return lock_modes(terminal, argument);
+    case TIOCGSOFTCAR:
+        return put_int(argument, (terminal->modes.c_cflag & CLOCAL) != 0);
+    case TIOCSSOFTCAR:
+        return set_soft_carrier(terminal, argument);
     case TIOCGWINSZ:
         return guest_write(argument, &terminal->size, sizeof terminal->size);
     case TIOCSWINSZ:

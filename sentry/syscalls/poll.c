@@ -165,11 +165,6 @@ struct select_sets {
     uint64_t *bits;
 };
 
-static void select_sets_free(struct select_sets *sets)
-{
-    free(sets->bits);
-}
-
 /* Linux reads no further than its table reaches, so programs pass huge limits with small sets. */
 static size_t select_limit(size_t asked)
 {
@@ -234,18 +229,22 @@ static long select_wait(const struct syscall *call, int64_t deadline, bool masks
     int asked = call->arguments[0];
     if (asked < 0)
         return -EINVAL;
-    CLEANUP(select_sets_free) struct select_sets sets = {.addresses = &call->arguments[1]};
+    struct select_sets sets = {.addresses = &call->arguments[1]};
     sets.limit = select_limit(asked);
     sets.words = (sets.limit + WORD_BITS - 1) / WORD_BITS;
     sets.bits = calloc(SELECT_SETS * sets.words + 1, sizeof *sets.bits);
     if (!sets.bits)
         return -ENOMEM;
 
-    CLEANUP(poll_set_free) struct poll_set set = {.masks_signals = masks_signals};
+    struct poll_set set = {.masks_signals = masks_signals};
     int result = select_sets_read(&sets, &set);
     if (result == 0)
         result = poll_set_wait(&set, deadline);
-    return result < 0 ? result : select_sets_write(&sets, &set);
+    if (result >= 0)
+        result = select_sets_write(&sets, &set);
+    poll_set_free(&set);
+    free(sets.bits);
+    return result;
 }
 
 long sys_select(const struct syscall *call)

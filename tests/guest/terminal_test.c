@@ -266,3 +266,26 @@ TEST(closing_the_master_hangs_up)
     CHECK_FAILS(write(slave, "x", 1), EIO);
     CHECK_FAILS(tcgetattr(slave, &modes), EIO);
 }
+
+TEST(locked_modes_stay)
+{
+    struct termios locked = {.c_lflag = ECHO};
+    open_pair();
+    CHECK_OK(ioctl(slave, TIOCGLCKTRMIOS, buffer));
+    if (ioctl(slave, TIOCSLCKTRMIOS, &locked) < 0) {
+        CHECK_EQUAL(errno, EPERM);
+        test_skip("needs CAP_SYS_ADMIN");
+    }
+    modes.c_lflag &= ~(ECHO | ISIG);
+    CHECK_OK(ioctl(slave, TCSETS, &modes));
+    CHECK_OK(tcgetattr(slave, &modes));
+    CHECK_EQUAL(modes.c_lflag & (ECHO | ISIG), ECHO);
+}
+
+TEST(the_soft_carrier_is_clocal)
+{
+    open_pair();
+    CHECK_OK(ioctl(slave, TIOCSSOFTCAR, &(int){1}));
+    CHECK_OK(tcgetattr(slave, &modes));
+    CHECK(modes.c_cflag & CLOCAL);
+}

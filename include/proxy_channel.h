@@ -22,7 +22,8 @@
  *                     and the proxy reports its own denials. Without this record the netstack fails
  *                     such a connect with PROXY_DENIED and sends CONTROL_NETWORK_DENIED.
  *   host-port PORT    A connect to this loopback port, when no guest listens there, is sent with
- *                     the host "localhost". Other loopback ports are refused inside.
+ *                     the host "localhost". Other loopback ports are refused inside, and the first
+ *                     few are sent as CONTROL_NETWORK_DENIED.
  */
 #pragma once
 

@@ -26,6 +26,7 @@
 #define SALVAGE_MAX (4 * MIB)
 /* Denials that are reported when there is no proxy to count them. */
 #define DENIALS_MAX 256
+#define CLOSED_PORTS_MAX 32
 
 struct outside_stream {
     uint64_t id;
@@ -265,6 +266,27 @@ static void name_host(const struct in6_addr *address, struct proxy_message *requ
     request->host_length = strlen(request->host);
 }
 
+static void send_denial(const char *host, uint16_t port)
+{
+    struct control_message message = {.kind = CONTROL_NETWORK_DENIED, .values = {port}};
+    snprintf(message.text, sizeof(message.text), "%s", host);
+    report_send(&message);
+}
+
+/* Most of these are a program's wait for its own server, so to run out of room is no news. */
+void outside_note_closed_port(uint16_t port)
+{
+    static uint16_t reported[CLOSED_PORTS_MAX];
+    static size_t count;
+    size_t slot = 0;
+    while (slot < count && reported[slot] != port)
+        slot++;
+    if (slot < count || count == CLOSED_PORTS_MAX)
+        return;
+    reported[count++] = port;
+    send_denial("localhost", port);
+}
+
 static void report_denied(const struct endpoint *remote, const char *host)
 {
     static struct endpoint reported[DENIALS_MAX];
@@ -278,9 +300,7 @@ static void report_denied(const struct endpoint *remote, const char *host)
         return;
     }
     reported[count++] = *remote;
-    struct control_message message = {.kind = CONTROL_NETWORK_DENIED, .values = {remote->port}};
-    snprintf(message.text, sizeof(message.text), "%s", host);
-    report_send(&message);
+    send_denial(host, remote->port);
 }
 
 int outside_connect(struct tcp_socket *self)

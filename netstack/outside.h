@@ -22,6 +22,8 @@ void channel_read(void);
 
 /* Whether a connect to this address of the sandbox goes to the host's loopback. */
 bool outside_has_host_port(const struct endpoint *remote);
+/* Tells interpose that no guest listens on this loopback port, in case the host does. */
+void outside_note_closed_port(uint16_t port);
 /* Starts a connect, or fails at once. */
 MUST_CHECK int outside_connect(struct tcp_socket *self);
 /* Takes descriptor, which is the stream that came with the message, or -1. */

@@ -97,6 +97,8 @@ static int route(struct tcp_socket *self)
     }
     if (!local || outside_has_host_port(remote))
         return outside_connect(self);
+    if (remote->port)
+        outside_note_closed_port(remote->port);
     tcp_begin(self, NULL);
     tcp_finish(self, -ECONNREFUSED, false);
     return 0;

@@ -56,6 +56,11 @@ static void audit_rule(struct audit *audit, const struct plan *plan, const struc
                           "a --secret for the host keeps other accounts out",
                   "%s (%s) takes uploads from %s: %s", host, rule->origin,
                   bound ? "your own account" : "anyone", uploads);
+    else if (uploads && !only_reads(rule) && !bound && rule->written[0] != '@')
+        audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "upload-path",
+                  "a --secret for the host keeps other accounts out",
+                  "%s (%s) may take uploads to anyone's account: %s", rule->written, rule->origin,
+                  uploads);
     if (proxy_host_is_local(&rule->host))
         audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "host-service",
                   "make sure that it runs nothing on request",
@@ -66,6 +71,23 @@ static void audit_rule(struct audit *audit, const struct plan *plan, const struc
                   "toward %s the proxy does not end TLS, so it cannot see the Host header: other "
                   "sites on the same servers may be within reach",
                   host);
+}
+
+static void audit_addresses(struct audit *audit, const struct settings *settings)
+{
+    SETTINGS_FOR_EACH(added, settings, OPTION_ADD_HOST) {
+        audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "added-host",
+                  "make sure that the rules for the name suit that address",
+                  "%s sends the name to that address, even one of this machine",
+                  setting_label(OPTION_ADD_HOST, added));
+    }
+    SETTINGS_FOR_EACH(published, settings, OPTION_PUBLISH) {
+        audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "published-port",
+                  "publish it only while you need it",
+                  "%s lets any local program connect, and a browser that does runs the guest's "
+                  "scripts with its own network",
+                  setting_label(OPTION_PUBLISH, published));
+    }
 }
 
 void audit_network(struct audit *audit, const struct plan *plan)
@@ -80,6 +102,7 @@ void audit_network(struct audit *audit, const struct plan *plan)
         if (!strings_contain(&allowed, rule->written))
             strings_add(&allowed, rule->written);
     }
+    audit_addresses(audit, plan->settings);
     audit_add(audit, QUESTION_INSIDE, SEVERITY_OK, "network", NULL, "the network reaches %s%s",
               allowed.count ? "only: " : "nothing", strings_join(&allowed, ", "));
 }

@@ -53,6 +53,10 @@ struct strings environment_build(const struct settings *settings, const struct v
     environment_set(&environment, text_format("PWD=%s", view->workspace->start));
     /* npm cannot be upgraded in here, and its check would be a denial in every summary. */
     environment_set(&environment, "npm_config_update_notifier=false");
+    /* npm retries every failure, and would sit on a denial for 70 seconds. */
+    struct strings allowed = settings_texts(settings, OPTION_ALLOW);
+    if (!strings_contain(&allowed, "@npm"))
+        environment_set(&environment, "npm_config_fetch_retry_mintimeout=100");
     struct strings names = strings_split(passed, ' ');
     for (size_t i = 0; i < names.count; i++)
         pass(&environment, names.items[i]);

@@ -270,12 +270,39 @@ void network_pump(struct network *network)
     }
 }
 
+static bool table_has_listener(const char *path, uint16_t port)
+{
+    FILE *table = fopen(path, "re");
+    if (!table)
+        return false;
+    char wanted[sizeof(":FFFF ")];
+    snprintf(wanted, sizeof(wanted), ":%04X ", port);
+    bool found = false;
+    /* Only a listener has no remote port and the state 0A. */
+    for (char line[256]; !found && fgets(line, sizeof(line), table);)
+        found = strstr(line, wanted) && strstr(line, ":0000 0A ");
+    fclose(table);
+    return found;
+}
+
+/* A closed port inside is a denial only if the host has a server there, other than --publish. */
+static bool host_serves(const struct settings *settings, uint16_t port)
+{
+    SETTINGS_FOR_EACH(setting, settings, OPTION_PUBLISH) {
+        if (strtoul(setting->text, NULL, 10) == port)
+            return false;
+    }
+    return table_has_listener("/proc/net/tcp", port) || table_has_listener("/proc/net/tcp6", port);
+}
+
 void network_note_denied(struct network *network, const struct control_message *message)
 {
     struct proxy_event event = {.kind = PROXY_EVENT_REFUSED, .port = (uint16_t)message->values[0]};
     struct proxy_host host;
     if (event.port == 0 || !proxy_host_parse(message->text, strlen(message->text), &host)) {
         snprintf(event.reason, sizeof(event.reason), "the host name or the port is malformed");
+    } else if (proxy_host_is_local(&host) && !host_serves(network->report.settings, event.port)) {
+        return;
     } else {
         const struct proxy_rule *rule =
             proxy_judge_connection(network->rules, &host, event.port).rule;

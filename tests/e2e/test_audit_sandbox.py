@@ -77,6 +77,13 @@ class Audit(PolicyCase):
                       ["--allow", "github.com", "--deny", "github.com"]):
             self.assertFalse({"upload-host", "host-header-unseen"} & set(self.audit(*flags)))
 
+    def test_narrow_uploads_added_hosts_and_published_ports(self):
+        expected = {"upload-path", "added-host", "published-port"}
+        self.assertFalse(expected & set(self.audit("--allow", "@github:me/project")))
+        self.assertLessEqual(expected, set(self.audit(
+            "--allow", "POST api.github.com/gists", "--add-host", "a.test:127.0.0.1",
+            "--publish", "3000")))
+
     def test_the_walls_are_those_that_stood(self):
         self.namespaces = False
         wall = self.audit()["second-wall"][0]

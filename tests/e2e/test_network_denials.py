@@ -40,6 +40,22 @@ class Denials(NetworkCase):
                           status=CURL_CANNOT_CONNECT)
         self.assertEqual(self.web.connections, 0)
 
+    def test_a_port_of_the_host_is_named_only_if_something_listens_there(self):
+        for rules in ([], ["a.mock.test"]):
+            result = self.allowing(rules, "curl", "-sk", "https://localhost", "https://localhost:444",
+                                   status=CURL_CANNOT_CONNECT)
+            self.assertIn("to allow it: --allow localhost\n", result.stderr)
+        self.assertEqual(self.web.connections, 0)
+        own = self.sandbox("curl", "-s", "localhost:3000", flags=["--publish", "3000"], status=None)
+        self.assertEqual(own.stderr, "")
+
+    def test_the_log_is_not_written_through_a_symlink(self):
+        target = self.write(self.home / ".bashrc")
+        self.log.symlink_to(target)
+        self.assertIn("symlink", self.refused("run", *self.run_options, "--", "true"))
+        self.run_options = ("--log", "/dev/stderr")
+        self.assertIn('"denied"', self.sandbox("curl", "-s", "a.mock.test", status=None).stderr)
+
     def test_one_run_names_every_denial_as_flags_that_work(self):
         Web(self, 8443, tls=True)
         urls = [f"https://{name}.mock.test/" for name in "abcde"] + ["https://a.mock.test:8443/"]
@@ -249,4 +265,5 @@ class NpmPreset(NetworkCase):
         result = self.sandbox("npm", "install", "--registry=https://a.mock.test/npm/", "left",
                               status=1)
         self.assertIn("--allow @npm", result.stderr)
+        self.assertEqual(self.shell("npm config get fetch-retry-mintimeout"), "100\n")
         self.assertEqual(self.registry.connections, 0)

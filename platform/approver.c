@@ -17,7 +17,11 @@
 #define NOTIFY_SET_FLAGS SECCOMP_IOW(4, __u64)
 #define NOTIFY_SYNC_WAKE_UP 1
 
-enum verdict { REFUSE, APPROVE, LEND };
+enum verdict {
+    REFUSE,
+    APPROVE,
+    LEND
+};
 
 static int listener = -1;
 

@@ -169,7 +169,8 @@ ssize_t io_fill(struct io *io, io_move *move, void *context)
     if (length == 0)
         return -EFAULT;
     guest_memory_room(thread, length);
-    ssize_t count = move_in_place(io, move, context, thread->slot->data + thread->data_used, length);
+    ssize_t count =
+        move_in_place(io, move, context, thread->slot->data + thread->data_used, length);
     if (count > 0)
         guest_memory_queue_write(thread, address, count);
     return count;

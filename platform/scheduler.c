@@ -23,7 +23,11 @@
 #define LATE_WAKES_MAX 16
 #define HOST_THREAD_STACK_BYTES MIB
 
-enum { LOCK_FREE, LOCK_HELD, LOCK_CONTENDED };
+enum {
+    LOCK_FREE,
+    LOCK_HELD,
+    LOCK_CONTENDED
+};
 
 /* A host thread that runs fibers. */
 struct runner {

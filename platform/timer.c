@@ -77,7 +77,8 @@ static void set_host_timer(void)
         return;
     host_deadline = MAX(earliest->deadline, 1);
     struct itimerspec setting = {
-        .it_value = {host_deadline / NANOSECONDS_PER_SECOND, host_deadline % NANOSECONDS_PER_SECOND},
+        .it_value = {host_deadline / NANOSECONDS_PER_SECOND,
+                     host_deadline % NANOSECONDS_PER_SECOND},
     };
     HOST(timerfd_settime, watch.descriptor, TFD_TIMER_ABSTIME, &setting);
 }

@@ -100,7 +100,8 @@ struct sentry_process sentry_process_start(int descriptors[LAUNCH_FIRST_FREE])
     if (descriptors[LAUNCH_STUB] < 0)
         fail("cannot open %s: %m", stub);
 
-    struct sentry_process process = {.group = process_spawn(program, descriptors), .control = channel[0]};
+    struct sentry_process process = {.group = process_spawn(program, descriptors),
+                                     .control = channel[0]};
     close(descriptors[LAUNCH_CONTROL]);
     close(descriptors[LAUNCH_STUB]);
     if (!tie_to_our_life(life, process.group)) {

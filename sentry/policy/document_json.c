@@ -11,12 +11,12 @@
 #include <string.h>
 
 #define LIBRARY "libjansson.so.4"
+/* clang-format off */
 #define FUNCTIONS(F) \
-    F(json_loads) \
-    F(json_delete) \
-    F(json_string_value) F(json_string_length) F(json_number_value) F(json_array_get) \
-        F(json_object_iter) F(json_object_iter_next) F(json_object_iter_key) \
-            F(json_object_iter_value)
+    F(json_loads) F(json_delete) F(json_string_value) F(json_string_length) F(json_number_value) \
+    F(json_array_get) F(json_object_iter) F(json_object_iter_next) F(json_object_iter_key) \
+    F(json_object_iter_value)
+/* clang-format on */
 
 static struct {
 #define DECLARE(name) __typeof__(name) *name; /* NOLINT(bugprone-macro-parentheses) */

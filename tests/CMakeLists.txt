@@ -24,6 +24,17 @@ add_executable(hostile e2e/hostile.c)
 target_include_directories(hostile PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(hostile PRIVATE guest_harness Threads::Threads)
 
+# Test builds of the sentry: the real one, with some of its functions replaced.
+file(STRINGS e2e/faulty_sentry.c faulty_sentry_wraps REGEX "^(FAIL|WRAP)\\(")
+list(TRANSFORM faulty_sentry_wraps REPLACE "^[A-Z]+\\(([a-z_]+),.*" "\\1")
+set(rogue_sentry_wraps command_start)
+foreach(name rogue_sentry faulty_sentry)
+  add_executable(${name} e2e/${name}.c ${PROJECT_SOURCE_DIR}/sentry/main.c)
+  target_link_libraries(${name} PRIVATE kernel)
+  list(TRANSFORM ${name}_wraps PREPEND LINKER:--wrap=)
+  target_link_options(${name} PRIVATE ${${name}_wraps})
+endforeach()
+
 # The system's Python, which has the modules that the system's packages installed.
 find_program(INTERPOSE_PYTHON python3 HINTS /usr/bin REQUIRED)
 

@@ -58,7 +58,7 @@ int disk_locate(struct dentry *dentry, enum layer layer, struct place *place)
         disk_scratch_place(disk_of(dentry->node), disk_node_of(dentry)->scratch, place);
         return 0;
     }
-    if (dentry_is_mount(dentry)) {
+    if (dentry->node && dentry_is_mount(dentry)) {
         const struct disk *disk = disk_of(dentry->node);
         *place = (struct place){.directory = disk->layer_directory, .name = OVERLAY_UPPER};
         return disk->overlay && layer == UPPER ? 0 : -EACCES;

@@ -22,7 +22,7 @@ import server
 from measure import Failed, Sample
 from results import Cell, Result
 from rows import Row
-from runners import Place, Runner, every_runner, installed
+from runners import Place, Runner, container_prefix, every_runner, installed
 from workspaces import SOURCE, Unavailable, remove
 
 EXAMPLES = """examples:
@@ -68,9 +68,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 def prepare(row: Row, options: argparse.Namespace) -> list[Place]:
     """A place for each copy."""
-    if row.needs_server and options.copies > 1:
-        raise Unavailable("the server takes one copy at a time")
-    if "/" not in row.command[0]:
+    if (row.needs_server or row.is_container) and options.copies > 1:
+        raise Unavailable("it runs one copy at a time")
+    if "/" not in row.command[0] and not row.is_container:
         installed(row.command[0], "install it")
     places = []
     for copy in range(options.copies):
@@ -88,7 +88,8 @@ def run_once(row: Row, runner: Runner, places: list[Place], timeout: int, watch:
     def run(place: Place) -> Sample:
         words = [word.replace("{port}", str(place.port)) if place.port else word
                  for word in row.command]
-        sample = measure.run([*runner.prefix(place), *words], place, timeout, watch)
+        prefix = container_prefix(runner, place) if row.is_container else runner.prefix(place)
+        sample = measure.run([*prefix, *words], place, timeout, watch)
         if not re.search(row.expect, sample.output, re.M):
             raise Failed(f"unexpected output: {sample.output.strip()[-400:]}")
         return sample

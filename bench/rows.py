@@ -1,5 +1,6 @@
 """What is measured: each row is a command, and the workspace that it runs in."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -22,6 +23,11 @@ class Row:
     @property
     def times_itself(self) -> bool:
         return self.group == "calls"
+
+    @property
+    def is_container(self) -> bool:
+        """If so, the command is a runtime's, and the workspace is its bundle."""
+        return self.group == "container"
 
     @property
     def needs_server(self) -> bool:
@@ -49,6 +55,8 @@ CALLS = {
     "fork-exec": "fork, exec of /bin/true and wait",
 }
 NODE_TARGET = 1.25  # for the geometric mean of the group
+CONTAINER = Row("container", "container", "a container that runs echo, with runc as native",
+                ("run", f"bench-{os.getpid()}"), workspaces.BUNDLE, "^ran$", target=1.5)
 
 
 def shell(script: str) -> tuple[str, ...]:
@@ -123,7 +131,7 @@ def call_rows(scale: float) -> list[Row]:
 
 
 def every_row(scale: float) -> list[Row]:
-    return [*call_rows(scale), *node_rows(), *work_rows(scale), *network_rows(scale)]
+    return [*call_rows(scale), *node_rows(), *work_rows(scale), *network_rows(scale), CONTAINER]
 
 
 def own_row(command: list[str]) -> Row:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workspaces import Unavailable
@@ -31,6 +31,7 @@ class Place:
 class Runner:
     name: str
     prefix: Callable[[Place], list[str]]  # the words before the command; may raise Unavailable
+    runtime: str | Path | None = None  # its counterpart for a container, if it has one
     is_peer: bool = False  # its failures are noted, but do not fail the benchmark
 
 
@@ -65,10 +66,18 @@ def bubblewrap(place: Place) -> list[str]:
             "--bind", str(place.workspace), str(place.workspace), "--"]
 
 
+def container_prefix(runner: Runner, place: Place) -> list[str]:
+    if not runner.runtime:
+        raise Unavailable("it is no container runtime")
+    if os.geteuid() != 0:
+        raise Unavailable("needs root")
+    return [installed(runner.runtime, "install or build it"), f"--root={place.scratch / 'containers'}"]
+
+
 def every_runner(build: Path, options: list[str]) -> list[Runner]:
     return [
-        Runner("native", lambda _: []),
-        interpose("interpose", build, options),
+        Runner("native", lambda _: [], "runc"),
+        replace(interpose("interpose", build, options), runtime=build / "bin/interpose-oci"),
         interpose("strict", build, [*options, "--strict"]),
         interpose("no-patching", build, [*options, "--diagnostic", "no-patching"]),
         Runner("gvisor", gvisor, is_peer=True),

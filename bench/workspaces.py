@@ -100,6 +100,17 @@ def fill_make(path: Path) -> None:
     (path / "Makefile").write_text(MAKEFILE)
 
 
+def fill_bundle(path: Path) -> None:
+    if not (busybox := shutil.which("busybox")) or not shutil.which("runc"):
+        raise Unavailable("needs Debian's busybox-static and runc")
+    (path / "rootfs").mkdir()
+    shutil.copy(busybox, path / "rootfs/echo")
+    subprocess.run(["runc", "spec"], cwd=path, check=True)
+    config = json.loads((path / "config.json").read_text())
+    config["process"].update(terminal=False, args=["/echo", "ran"])
+    (path / "config.json").write_text(json.dumps(config))
+
+
 def tree(files: int) -> Recipe:
     """Different text files of about 2 KB, twenty to a folder and three folders deep."""
     def fill(path: Path) -> None:
@@ -119,3 +130,4 @@ CROWD = Recipe("crowd", copies=(HERE / "crowd.py",))
 NODE = Recipe("node", fill_node, (*MANIFESTS, HERE / "suite/tape.js"))
 INSTALL = Recipe("install", fill_install, MANIFESTS)
 MAKE = Recipe("make", fill_make)
+BUNDLE = Recipe("bundle", fill_bundle)

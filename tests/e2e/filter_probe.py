@@ -9,6 +9,10 @@ import ctypes
 import os
 import signal
 import struct
+import time
+from pathlib import Path
+
+from harness import wait_until
 
 MARK = 0x6D61726B  # in the sixth argument
 SYSCALL_INSTRUCTION = b"\x0f\x05"
@@ -19,6 +23,9 @@ WAIT_ALL = 0x40000000
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 22, 38, 2
 # Places in struct user_regs_struct.
 RAX, ORIG_RAX, RIP, ARGUMENTS = 10, 15, 16, (14, 13, 12, 7, 9, 8)
+# No filter sees uretprobe and uprobe, so a probe could not cancel them.
+NUMBERS = [number for number in range(600) if number not in (335, 336)]
+ONES = (1 << 64) - 1
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.ptrace.argtypes = [ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p]
@@ -40,11 +47,39 @@ def install_marking_filter():
                        struct.pack("HP", len(code), ctypes.addressof(buffer))))
 
 
+def pins_of(row):
+    return [(pin["argument"], int(pin["mask"], 16), [int(value, 16) for value in pin["values"]])
+            for pin in row["pins"]]
+
+
+def arguments_around(row):
+    """Each permitted value, each with any one bit changed, and all small numbers."""
+    base = [0] * 5
+    for place, _, values in pins_of(row):
+        base[place] = values[0]
+    for place, _, values in pins_of(row):
+        for value in {*values, *range(130), *(v ^ 1 << bit for v in values for bit in range(64))}:
+            yield (*base[:place], value, *base[place + 1:])
+
+
+def calls_to_try(rows):
+    calls = {(number, (value,) * 5) for number in NUMBERS for value in (0, ONES)}
+    return sorted(calls | {(row["number"], arguments) for row in rows
+                           for arguments in arguments_around(row)})
+
+
+def row_for(rows, number, arguments):
+    return next((row for row in rows if row["number"] == number and all(
+        arguments[place] & mask in values for place, mask, values in pins_of(row))), None)
+
+
 class Probe:
-    """Takes over a process's first thread, which must be asleep in a call. close() kills it."""
+    """Takes over a process's first thread, once it sleeps in a call. close() kills it."""
 
     def __init__(self, pid):
         self.pid, self.registers = pid, (ctypes.c_int64 * 27)()
+        wait_until(lambda: "S (sleeping)" in Path(f"/proc/{pid}/status").read_text(), "it sleeps")
+        time.sleep(0.1)
         checked(libc.ptrace(SEIZE, pid, None, TRACESYSGOOD | TRACESECCOMP))
         checked(libc.ptrace(INTERRUPT, pid, None, None))
         os.waitpid(pid, WAIT_ALL)
@@ -86,3 +121,20 @@ class Probe:
             return "allowed"
         self.transfer(GETREGS)
         return "trapped" if self.registers[RAX] == number else self.registers[RAX]
+
+    def disagreements(self, rows, otherwise):
+        """The calls that fare otherwise than these rows of `surface --json` say, and unmet rows."""
+        met, wrong = set(), []
+        for number, arguments in calls_to_try(rows):
+            row = row_for(rows, number, arguments)
+            answer = self.ask(number, arguments)
+            if not row:
+                right = answer == otherwise
+            elif row["verdict"] in ("approved", "answered"):
+                right = answer not in ("allowed", "trapped", otherwise)
+            else:
+                right = answer == ("allowed" if row["verdict"] == "direct" else -row["errno"])
+            met.add(id(row))
+            if not right:
+                wrong.append((number, [hex(argument) for argument in arguments], answer))
+        return wrong + [row for row in rows if id(row) not in met]

@@ -10,7 +10,7 @@ import subprocess
 import unittest
 
 from harness import wait_until
-from oci_machine import RUNTIME, call, fill_root, scratch
+from oci_machine import RUNTIME, call, fill_root, scratch, works
 
 IMAGE = "localhost/busybox:latest"
 RUNTIMES = {"runc": shutil.which("runc"), "interpose": str(RUNTIME)}
@@ -28,10 +28,6 @@ def need(*programs):
     for program in programs:
         if not shutil.which(program):
             raise unittest.SkipTest(f"needs {program}")
-
-
-def works(*command):
-    return subprocess.run(command, check=False, capture_output=True).returncode == 0
 
 
 def start_daemon(command, *probe):
@@ -109,7 +105,8 @@ class Containerd:
         need("containerd", "ctr")
         settings = scratch() / "containerd.toml"
         settings.write_text(f'version = 2\nroot = "{scratch()}/containerd"\nstate = "/run/test-containerd"\n'
-                            'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n'
+                            'disabled_plugins = ["io.containerd.grpc.v1.cri",\n'
+                            '                    "io.containerd.internal.v1.opt"]\n'
                             '[grpc]\naddress = "/run/test-containerd.sock"\n')
         self.base = ["ctr", "--address", "/run/test-containerd.sock"]
         start_daemon(["containerd", "--config", settings], *self.base, "--connect-timeout=1s", "version")
@@ -124,12 +121,13 @@ class Containerd:
                     (memory, f"--memory-limit={memory}")]
         if user:
             command = ("su", user, "-c", 'exec "$@"', "--", "-", *command)
-        return [*self.base, "run", "--runc-binary", RUNTIMES[runtime],
+        return [*self.base, "run", "--runc-binary", RUNTIMES[runtime], "--env", "PATH=/bin",
                 *(flag for wanted, flag in optional if wanted),
                 *(f"--annotation={text}" for text in annotations), "--rootfs", root, name, *command]
 
     def exec(self, name, *command, tty=False):
-        return [*self.base, "task", "exec", "--exec-id", next(names), *(["-t"] if tty else []), name, *command]
+        return [*self.base, "task", "exec", "--exec-id", next(names), *(["-t"] if tty else []),
+                name, *command]
 
     def act(self, verb, name):
         if verb == "stop":

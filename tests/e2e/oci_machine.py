@@ -1,6 +1,6 @@
 """A machine of their own for the container tests.
 
-A test module calls enter() as it is imported. That runs the same command line again in new mount,
+A test module calls enter() from setUpModule. That runs the same command line again in new mount,
 network, pid and cgroup namespaces, with a /run, a /var/lib and an /etc/interpose of their own, and
 under a cgroup that is removed afterwards. So an engine meets nothing of the host's, and leaves
 nothing. Where that cannot be had, the module's tests are skipped.
@@ -28,6 +28,10 @@ UNSHARE = ["unshare", "--mount", "--net", "--pid", "--cgroup", "--fork", "--kill
 
 def call(*command, **options):
     return subprocess.run(command, check=True, **options)
+
+
+def works(*command):
+    return subprocess.run(command, check=False, capture_output=True).returncode == 0
 
 
 def hierarchies():
@@ -101,9 +105,9 @@ def furnish():
 def enter():
     if SCRATCH in os.environ:
         furnish()
-    elif os.geteuid() != 0 or subprocess.run([*UNSHARE, "true"], check=False).returncode != 0:
+    elif os.geteuid() != 0 or not works(*UNSHARE, "true"):
         raise unittest.SkipTest("needs root, and namespaces")
-    elif not os.path.exists(BUSYBOX) or b"ld-linux" in BUSYBOX.read_bytes():
+    elif not BUSYBOX.exists() or works("ldd", BUSYBOX):
         raise unittest.SkipTest("needs busybox-static")
     elif not all(os.access(own, os.W_OK) for _, _, own in hierarchies()):
         raise unittest.SkipTest("needs cgroups that root may write to")

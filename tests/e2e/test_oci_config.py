@@ -8,11 +8,14 @@ import unittest
 from pathlib import Path
 
 import oci_machine
-from harness import program, snapshot, wait_until
+from filter_probe import Probe, install_marking_filter
+from harness import SOURCE, program, snapshot, wait_until
 from network_mocks import Web
 from oci_case import OciCase, bind, tmpfs
 
-oci_machine.enter()
+
+def setUpModule():
+    oci_machine.enter()
 
 
 class Files(OciCase):
@@ -100,8 +103,19 @@ class Walls(OciCase):
                                     resources={"memory": {"limit": 0, "swappiness": 0}})
         self.save("true")
         self.assertEqual(self.oci("run", "one").stderr, "")
-        self.assertEqual([json.loads(line)["msg"].split(":")[0] for line in self.log.read_text().splitlines()],
+        lines = self.log.read_text().splitlines()
+        self.assertEqual([json.loads(line)["msg"].split(":")[0] for line in lines],
                          ["ignoring linux.seccomp", "ignoring linux.sysctl"])
+
+    def test_the_sentrys_filter_is_the_printed_one(self):
+        self.save("echo ready; read x")
+        running = self.spawn(self.words("run", "one"), stdin=-1, preexec_fn=install_marking_filter)
+        running.stdout.readline()
+        probe = Probe(json.loads(self.oci("ps", "--format=json", "one").stdout)[1])
+        self.addCleanup(probe.close)
+        rows = json.loads(self.interpose("surface", "--oci", "--json").stdout)["rows"]
+        own = [row for row in rows if row["process"] == "sentry"]
+        self.assertEqual(probe.disagreements(own, "trapped"), [])
 
     def test_descriptors_that_the_engine_leaks_are_closed(self):
         with open(self.log, "w") as leaked:
@@ -161,6 +175,41 @@ class Network(OciCase):
         self.config["annotations"]["interpose.publish"] = "8080:3000"
         self.start_script("httpd -p 3000 -h /etc")
         self.assertIn("app:x:1000", self.native("curl", "-s", "localhost:8080/group").stdout)
+
+
+class DebianRoot(OciCase):
+    """The root is this machine's own, under an overlay in memory."""
+
+    def setUp(self):
+        super().setUp()
+        layers = self.root / "layers"
+        layers.mkdir()
+        self.mount("tmpfs", layers, "mode=755")
+        for name in ("upper", "work"):
+            (layers / name).mkdir()
+        self.mount("overlay", self.rootfs, f"lowerdir=/,upperdir={layers}/upper,workdir={layers}/work")
+
+    def mount(self, kind, target, options):
+        if self.native("mount", "-t", kind, "-o", options, kind, target, status=None).returncode != 0:
+            self.skipTest(f"cannot mount a {kind}")
+        self.addCleanup(self.native, "umount", target)
+
+    def test_npm_test(self):
+        shutil.copytree(SOURCE / "tests/demo", self.rootfs / "project")
+        self.assertRegex(self.run_script("cd /project; npm test"), r"pass [1-9]")
+
+    def test_dpkg_installs_owners_links_and_scripts(self):
+        if not (self.rootfs / "var/lib/dpkg/status").exists():
+            self.skipTest("needs Debian")
+        self.write("rootfs/made/DEBIAN/control", "Package: made-up\nVersion: 1\nArchitecture: all\n"
+                   "Maintainer: Test <test@example.com>\nDescription: For a test\n")
+        self.write("rootfs/made/DEBIAN/postinst", "#!/bin/sh\nuseradd --system made-up\n", 0o755)
+        self.write("rootfs/made/opt/made-up/tool", "#!/bin/sh\n")
+        self.run_script("""set -e; cd /made/opt/made-up; chown 0:42 tool; chmod 2755 tool; ln tool hard
+            ln -s tool soft; dpkg-deb -Znone --build /made /made.deb; dpkg -i /made.deb; id made-up""")
+        status = (self.rootfs / "opt/made-up/soft").stat()
+        self.assertEqual((stat.filemode(status.st_mode), status.st_gid, status.st_nlink),
+                         ("-rwxr-sr-x", 42, 2))
 
 
 class Rootless(OciCase):

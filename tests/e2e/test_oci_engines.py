@@ -5,15 +5,18 @@ Docker's run only where dockerd is on PATH: unpack Debian's docker.io with `dpkg
 
 import os
 import pty
+import shutil
 
 import oci_machine
-from harness import Case, wait_until
+from harness import NOBODY, Case, program, wait_until
 from network_mocks import Web, read_until
-from oci_engines import Containerd, Docker, Podman, names, started
-
-oci_machine.enter()
+from oci_engines import Containerd, Docker, Podman, names, root_archive, started
 
 LOOP = "echo ready; while :; do sleep 0.05; done"
+
+
+def setUpModule():
+    oci_machine.enter()
 
 
 class Scenarios:
@@ -125,6 +128,28 @@ class Scenarios:
         output = self.output("wget -qO- a.mock.test; wget -qO- b.mock.test || echo denied", annotations=[
             "interpose.allow=a.mock.test", "interpose.add-host=a.mock.test:127.0.0.1;b.mock.test:127.0.0.1"])
         self.assertEqual((output, web.connections), ("hello\ndenied\n", 1))
+
+
+class RootlessPodman(Case):
+    ordinary_user = True
+
+    def test_several_users_and_exec(self):
+        started(Podman)
+        if not shutil.which("newuidmap"):
+            self.skipTest("needs uidmap")
+        for name in ("subuid", "subgid"):
+            self.write(f"/etc/{name}", f"{NOBODY}:200000:65536\n")
+        self.environment["XDG_RUNTIME_DIR"] = str(self.state)
+        podman = [*started(Podman).base, "--runtime", program(True).with_name("interpose-oci")]
+        self.addCleanup(self.native, *podman, "system", "migrate")  # ends its pause process
+        self.native(*podman, "import", root_archive(), "busybox")
+        self.addCleanup(self.native, *podman, "rm", "--force", "--time=0", "one")
+        self.native(*podman, "run", "-d", "--name=one", "--network=none",
+                    f"--volume={self.workspace}:/volume", "localhost/busybox", "sleep", "60")
+        result = self.native(*podman, "exec", "one", "sh", "-ec",
+                             "uname -r; cd /volume; touch a b; chown 5 b")
+        self.assertIn("-interpose", result.stdout)
+        self.assertEqual([(self.workspace / name).stat().st_uid for name in "ab"], [NOBODY, 200004])
 
 
 for engine_class in (Podman, Containerd, Docker):

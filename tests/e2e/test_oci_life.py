@@ -12,7 +12,9 @@ from harness import wait_until
 from network_mocks import read_until
 from oci_case import OciCase
 
-oci_machine.enter()
+
+def setUpModule():
+    oci_machine.enter()
 
 
 class Life(OciCase):
@@ -146,6 +148,18 @@ class Life(OciCase):
 
     def test_features_is_json(self):
         self.assertIn("tmpcopyup", json.loads(self.oci("features").stdout)["mountOptions"])
+
+
+class UnifiedCgroup(OciCase):
+    """As on a machine with cgroup v2 alone, whichever this one is."""
+
+    def setUp(self):
+        if not (oci_machine.CGROUPS / "cgroup.controllers").exists():
+            oci_machine.call("mount", "-t", "cgroup2", "none", oci_machine.CGROUPS)
+            self.addCleanup(oci_machine.call, "umount", oci_machine.CGROUPS)
+        super().setUp()
+
+    test_pause = Life.test_pause_holds_everything_and_a_paused_container_can_be_deleted
 
 
 class Mistakes(OciCase):

@@ -4,41 +4,10 @@ import errno
 import json
 import os
 import subprocess
-import time
 from pathlib import Path
 
-from filter_probe import Probe, install_marking_filter
-from harness import Case, descendants, wait_until
-
-# No filter sees uretprobe and uprobe, so a probe could not cancel them.
-NUMBERS = [number for number in range(600) if number not in (335, 336)]
-ONES = (1 << 64) - 1
-
-
-def pins_of(row):
-    return [(pin["argument"], int(pin["mask"], 16), [int(value, 16) for value in pin["values"]])
-            for pin in row["pins"]]
-
-
-def arguments_around(row):
-    """Each permitted value, each with any one bit changed, and all small numbers."""
-    base = [0] * 5
-    for place, _, values in pins_of(row):
-        base[place] = values[0]
-    for place, _, values in pins_of(row):
-        for value in {*values, *range(130), *(v ^ 1 << bit for v in values for bit in range(64))}:
-            yield (*base[:place], value, *base[place + 1:])
-
-
-def calls_to_try(rows):
-    calls = {(number, (value,) * 5) for number in NUMBERS for value in (0, ONES)}
-    return sorted(calls | {(row["number"], arguments) for row in rows
-                           for arguments in arguments_around(row)})
-
-
-def row_for(rows, number, arguments):
-    return next((row for row in rows if row["number"] == number and all(
-        arguments[place] & mask in values for place, mask, values in pins_of(row))), None)
+from filter_probe import NUMBERS, Probe, install_marking_filter
+from harness import Case, descendants
 
 
 class SurfaceCase(Case):
@@ -53,6 +22,8 @@ class Lists(SurfaceCase):
                                          if row["process"] == "sentry" and not row["sanitizer"]}
         self.assertLessEqual(len(plain["guest"]), 12)
         self.assertLessEqual(len(sentry | set(plain["guest"])), 50)
+        more = set(self.surface("--oci")["sentry"]) - set(plain["sentry"])
+        self.assertLessEqual(len(sentry | more | set(plain["guest"])), 56)
         self.assertEqual(strict["guest_direct"], ["exit", "futex", "rt_sigreturn", "sched_yield"])
         self.assertEqual(sentry & {"socket", "connect", "execve", "execveat", "ptrace", "mount",
                                    "bpf", "io_uring_setup", "truncate", "openat2", "chmod",
@@ -76,8 +47,6 @@ class Filters(SurfaceCase):
         print("ready", file=sandbox.stdin, flush=True)
         self.assertEqual(sandbox.stdout.readline(), "ready\n")
         pid = next(pid for pid in descendants(sandbox.pid) if self.runs(pid, program))
-        wait_until(lambda: "S (sleeping)" in Path(f"/proc/{pid}/status").read_text(), "it sleeps")
-        time.sleep(0.1)
         probe = Probe(pid)
         self.addCleanup(probe.close)
         return probe
@@ -88,21 +57,7 @@ class Filters(SurfaceCase):
 
     def walk(self, probe, process, otherwise, *flags):
         rows = [row for row in self.surface(*flags)["rows"] if row["process"] == process]
-        met, wrong = set(), []
-        for number, arguments in calls_to_try(rows):
-            row = row_for(rows, number, arguments)
-            answer = probe.ask(number, arguments)
-            if not row:
-                right = answer == otherwise
-            elif row["verdict"] in ("approved", "answered"):
-                right = answer not in ("allowed", "trapped", otherwise)
-            else:
-                right = answer == ("allowed" if row["verdict"] == "direct" else -row["errno"])
-            met.add(id(row))
-            if not right:
-                wrong.append((number, [hex(argument) for argument in arguments], answer))
-        self.assertEqual(wrong[:10], [])
-        self.assertEqual([row for row in rows if id(row) not in met], [])
+        self.assertEqual(probe.disagreements(rows, otherwise)[:10], [])
 
     def test_the_sentry(self):
         self.walk(self.probe("sentry"), "sentry", "trapped")

@@ -126,9 +126,8 @@ long sys_waitid(const struct syscall *call)
         type == WAIT_FOR_PIDFD ? wait_by_pidfd(request, &result) : process_wait(&request, &result);
     if (found > 0 && write_usage(call->arguments[4], &result.usage) < 0)
         return -EFAULT;
-    if (found >= 0 && call->arguments[2] &&
-        guest_write(call->arguments[2], &result.info,
-                    offsetof(siginfo_t, si_status) + sizeof(int)) < 0)
+    if (call->arguments[2] && guest_write(call->arguments[2], &result.info,
+                                          offsetof(siginfo_t, si_status) + sizeof(int)) < 0)
         return -EFAULT;
     return MIN(found, 0);
 }

@@ -103,6 +103,11 @@ class Summary(Case):
         self.assertRegex(result.stderr, "not supported: .*999")
         self.assertIn('"event":"unsupported"', (self.root / "log").read_text())
 
+    def test_a_refused_debugger_is_named(self):
+        result = self.sandbox("python3", "-c", "import ctypes; print(ctypes.CDLL(None).ptrace(0, 0, 0, 0))")
+        self.assertEqual(result.stdout, "-1\n")
+        self.assertIn("not supported: ptrace", result.stderr)
+
     def test_a_program_outside_the_view_gets_its_flag(self):
         program = self.write(self.home / "tool", "#!/bin/sh\necho ran\n", 0o755)
         self.assertIn(f"--ro {program}", self.sandbox(program, status=127).stderr)

@@ -190,6 +190,9 @@ TEST(wait_gives_the_eldest_child_first)
     }
     for (int i = 0; i < 3; i++)
         CHECK_EQUAL(wait(NULL), children[i]);
+    siginfo_t info = {.si_signo = SIGCHLD};
+    CHECK_FAILS(waitid(P_ALL, 0, &info, WEXITED), ECHILD);
+    CHECK_EQUAL(info.si_signo, 0);
 }
 
 HELPER(reap_a_clone)

@@ -177,6 +177,7 @@ static const struct node_operations tmpfs_operations = {
 
 static void release_filesystem(struct filesystem *filesystem)
 {
+    name_count = 0; /* they all go together, at vfs_stop */
     free(filesystem);
 }
 

@@ -14,6 +14,12 @@
  */
 #include "platform/space.c" /* NOLINT(bugprone-suspicious-include) */
 
+/* A fatal report, as of a leak, must end in a way that libFuzzer sees. */
+static long abort_with_report(void);
+#undef HOST
+#define HOST(...) abort_with_report()
+#include "platform/report.c" /* NOLINT(bugprone-suspicious-include) */
+
 #include "netstack.h"
 #include "sentry/kernel/control.h"
 #include "sentry/kernel/ipc.h"
@@ -45,6 +51,14 @@ static void require(bool condition)
 {
     if (!condition)
         abort();
+}
+
+static long abort_with_report(void)
+{
+    struct control_message message;
+    while (recv(supervisor, &message, sizeof(message), MSG_DONTWAIT) > 0)
+        fprintf(stderr, "%s\n", message.text);
+    abort();
 }
 
 /* What stands in for the template, the servers, the workers and the host's timer. */

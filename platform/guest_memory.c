@@ -241,9 +241,9 @@ ssize_t guest_read_string(char *to, guest_address from, size_t size)
 {
     struct thread *thread = thread_current();
     for (size_t done = 0; done < size;) {
-        size_t length;
+        size_t length = 0;
         const unsigned char *copy = guest_memory_window(thread, from + done, &length);
-        if (!copy) {
+        if (length == 0) {
             if (!read_ahead(thread, from + done))
                 return -EFAULT;
             continue;

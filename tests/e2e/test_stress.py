@@ -5,6 +5,8 @@ import os
 from harness import Case
 
 SECONDS, RUNS = (60, 500) if os.environ.get("INTERPOSE_STRESS") == "full" else (1, 5)
+# Small enough that a round ends within a second on a busy machine.
+SIZES = {"mmap": ("--mmap-bytes", "256k"), "hdd": ("--hdd-bytes", "4m")}
 
 # Workers, the thread pool and a child's pipes, after a line that says the handler is in place.
 JOB = """
@@ -64,7 +66,7 @@ class Stress(Case):
         for stressor in stressors:
             with self.subTest(stressor):
                 result = self.strain("stress-ng", f"--{stressor}", "1", "--verify", "--metrics-brief",
-                                     "--timeout", str(SECONDS), seconds=SECONDS)
+                                     "--timeout", str(SECONDS), *SIZES.get(stressor, ()), seconds=SECONDS)
                 # The metrics give the count of operations, so a stressor that skips itself fails.
                 self.assertRegex(result.stdout + result.stderr, rf"\] {stressor} +[1-9]")
 

@@ -19,8 +19,10 @@
 static pid_t fork_sleeper(void)
 {
     pid_t child = CHECK_OK(fork());
-    while (child == 0)
-        pause();
+    if (child == 0) {
+        for (;;)
+            pause();
+    }
     return child;
 }
 
@@ -134,8 +136,10 @@ TEST(nothing_gets_ahead_of_a_fatal_signal)
 {
     for (int round = 0; round < 10; round++) {
         pid_t child = CHECK_OK(fork());
-        while (child == 0)
-            continue;
+        if (child == 0) {
+            for (;;)
+                continue;
+        }
         CHECK_OK(kill(child, SIGTERM));
         CHECK_OK(kill(child, round % 2 ? SIGKILL : SIGSTOP));
         int status;
@@ -227,8 +231,10 @@ TEST(pidfd_from_clone3_signals_polls_and_waits)
     int pidfd = -1;
     struct clone_args arguments = {CLONE_PIDFD, (uintptr_t)&pidfd, .exit_signal = SIGCHLD};
     pid_t child = CHECK_OK(syscall(SYS_clone3, &arguments, sizeof(arguments)));
-    while (child == 0)
-        pause();
+    if (child == 0) {
+        for (;;)
+            pause();
+    }
     struct pollfd watched = {pidfd, POLLIN, 0};
     CHECK_EQUAL(poll(&watched, 1, 0), 0);
     CHECK_OK(syscall(SYS_pidfd_send_signal, pidfd, SIGTERM, NULL, 0));

@@ -91,6 +91,7 @@ void stub_set_context(struct stub_thread *self, unsigned parts, const void *imag
         _Alignas(64) unsigned char image[VECTOR_STATE_MAX];
     } own;
 
+    self->registers = self->slot->registers;
     if (!self->frame) {
         /* This is also how a new thread gets its signal stack. */
         own.context = (struct signal_context){
@@ -114,7 +115,6 @@ void stub_set_context(struct stub_thread *self, unsigned parts, const void *imag
         self->gs_base = self->slot->gs_base;
         set_base(ARCH_SET_GS, self->gs_base ? self->gs_base : (uint64_t)self);
     }
-    self->registers = self->slot->registers;
     leave(self);
 }
 

@@ -1,7 +1,7 @@
 /* interpose exec. The command gets the running sandbox's policy, user and variables. */
 #include "command.h"
 #include "join.h"
-#include "store.h"
+#include "plan.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -31,6 +31,7 @@ int command_exec(struct settings *settings)
     struct workspace workspace = workspace_find(settings);
     struct store store = store_find(&workspace, settings);
     int door = find_door(&store);
+    plan_require_same_administrator(&store);
 
     struct launch_builder records = {0};
     for (size_t i = 0; i < settings->operands.count; i++)

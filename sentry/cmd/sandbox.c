@@ -76,6 +76,7 @@ static struct store open_store(const struct plan *plan)
     store_lock(&store);
     review_before_run(&store, plan->workspace);
     store_mark_run(&store);
+    plan_remember_administrator(plan, &store);
     return store;
 }
 

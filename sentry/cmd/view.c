@@ -221,8 +221,8 @@ struct view view_build(const struct settings *settings, const struct workspace *
     struct view view = {.workspace = workspace, .home = choose_home()};
     add_system(&view);
     view_add_etc(&view);
-    view_add_git_identity(&view);
     add_workspace_and_home(&view);
+    view_add_git_identity(&view, settings);
     view_add_toolchains(&view, settings);
     const struct profile *profile = profile_find(settings);
     if (profile)

@@ -59,7 +59,7 @@ struct mount *view_add(struct view *view, const char *target, enum mount_kind ki
  */
 void view_show(struct view *view, const char *path, const char *reason);
 void view_add_etc(struct view *view);
-void view_add_git_identity(struct view *view);
+void view_add_git_identity(struct view *view, const struct settings *settings);
 void view_add_toolchains(struct view *view, const struct settings *settings);
 
 #define VIEW_HOSTNAME "interpose"

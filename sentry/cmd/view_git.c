@@ -5,14 +5,12 @@
 #include "git_config.h"
 #include "view.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define REASON "your git name, email and ignore list"
 #define INCLUDES_MAX 32
-#define IGNORE_PATH "/etc/gitignore"
 
 static const char *const carried[] = {
     "user.name",      "user.email",           "author.name",         "author.email",
@@ -98,7 +96,19 @@ static void visit(const char *key, const char *value, void *context)
     }
 }
 
-void view_add_git_identity(struct view *view)
+/* Shown, not copied, so that masks apply. Where --ro is locked it must not be just any file. */
+static void show_ignore_file(struct view *view, struct reader *reader,
+                             const struct settings *settings)
+{
+    const char *real = reader->ignore_file ? path_real(reader->ignore_file) : NULL;
+    if (!real || path_is_directory(real) ||
+        (settings->locks[OPTION_RO] && !strstr(path_name(real), "ignore")))
+        return;
+    view_show(view, reader->ignore_file, REASON);
+    carry(reader, "core.excludesfile", reader->ignore_file);
+}
+
+void view_add_git_identity(struct view *view, const struct settings *settings)
 {
     struct reader reader = {.workspace = view->workspace};
     const char *base = path_base_directory("XDG_CONFIG_HOME", ".config");
@@ -111,11 +121,6 @@ void view_add_git_identity(struct view *view)
         read_file(&reader, base ? path_join(base, "git/config") : NULL);
         read_file(&reader, path_home() ? path_join(path_home(), ".gitconfig") : NULL);
     }
-    const char *ignored =
-        reader.ignore_file ? file_read(AT_FDCWD, reader.ignore_file, 0, MIB, NULL) : NULL;
-    if (ignored) {
-        view_add(view, IGNORE_PATH, MOUNT_FILE, ignored, REASON);
-        carry(&reader, "core.excludesfile", IGNORE_PATH);
-    }
+    show_ignore_file(view, &reader, settings);
     view_add(view, "/etc/gitconfig", MOUNT_FILE, strings_join(&reader.lines, ""), REASON);
 }

@@ -97,10 +97,10 @@ static struct answer judge_shown(const struct plan *plan, const struct mount *mo
 static struct answer judge_entry(const struct plan *plan, const char *path)
 {
     const struct mount *mount = view_find(&plan->view, path);
-    if (view_shows(&plan->view, path))
+    bool is_mount = mount && text_equal(mount->target, path);
+    if (mount && (view_shows(&plan->view, path) || (is_mount && mount->kind == MOUNT_FILE)))
         return judge_shown(plan, mount, path);
-    if (mount && text_equal(mount->target, path) &&
-        (mount->kind == MOUNT_FILE || mount->kind == MOUNT_SYMLINK))
+    if (is_mount && mount->kind == MOUNT_SYMLINK)
         return (struct answer){true, "read-only", mount->reason, ""};
     const char *reason = "it is outside the sandbox's view";
     if (mount)

@@ -96,6 +96,26 @@ class Administrator(PolicyCase):
                          "one\n")
         self.assertIn("masks it", self.refused("run", "--unmask", "x.db", "--", "true"))
 
+    def test_its_masks_hold_for_gits_ignore_list_and_for_etc(self):
+        rows = self.write(self.home / "x.db", "hunter2")
+        self.write(self.home / ".gitconfig", f"[core]\nexcludesFile = {rows}\n")
+        script = "cat $(git config core.excludesfile) /etc/hostname || true"
+        self.set_administrator({})
+        self.assertEqual(self.shell(script), "hunter2interpose\n")
+        self.set_administrator({"mask": ["*.db", "/etc/hostname"]})
+        self.assertEqual(self.shell(script), "")
+        self.assertEqual(self.access("/etc/hostname"), "masked")
+        self.set_administrator({"lock": ["ro"]})
+        self.assertEqual(self.shell(script), "interpose\n")
+
+    def test_exec_joins_only_under_the_policy_that_the_sandbox_started_with(self):
+        self.set_administrator({})
+        self.start_shell("echo ready; cat")
+        self.interpose("exec", "--", "true")
+        for policy, expected in [({"mask": ["*.db"]}, "has changed"), ("{", "not valid JSON")]:
+            self.set_administrator(policy)
+            self.assertIn(expected, self.refused("exec", "--", "true"))
+
     def test_nothing_runs_if_the_file_is_in_doubt(self):
         self.set_administrator("{")
         self.assertIn("not valid JSON", self.refused("run", "--", "true"))
@@ -192,17 +212,58 @@ class Properties(PolicyCase):
                     self.assertLess(rank, RANK["writable"], case)
         self.assertGreater(reached, 0)
 
+    def test_no_layer_leads_an_allowed_name_elsewhere(self):
+        """Only `why` runs, so none of these addresses is dialled."""
+        own_proxy = "http://proxy.test:3128"
+        choices = {
+            "add-host": {"a.test:127.0.0.1": True, "A.test:[::1]": True, "a.test:203.0.113.7": False,
+                         "a.test:203.0.113.7:443": False, "a.test:127.0.0.1:22": False,
+                         "a.test:[2001:db8::1]": False, "proxy.test:127.0.0.1": False},
+            "upstream-proxy": {own_proxy: True, "http://other.test:3128": False},
+            "secret": {"KEY=a.test": True, "KEY=a.test,b.test": True},
+        }
+        outcomes = set()
+        for _ in range(80):
+            locks = self.random.sample(sorted(choices), self.random.randint(0, 1))
+            self.set_administrator({"allow": ["a.test"], "upstream-proxy": own_proxy, "lock": locks})
+            layers, within = [{}, {}, {}, {}], True
+            for key in self.some(sorted(choices)):
+                value = self.random.choice(sorted(choices[key]))
+                self.random.choice(layers)[key] = value
+                within &= choices[key][value] and key not in locks
+            self.set_user(layers[0])
+            self.set_repository(layers[1])
+            trusted = self.interpose("trust", status=None).returncode == 0
+            flags = ["--allow=a.test", "--policy", self.write("named.json", json.dumps(layers[2])),
+                     *(f"--{key}={value}" for key, value in layers[3].items())]
+            status = self.interpose("why", *flags, "b.test", status=None, env={"KEY": "x"}).returncode
+            self.assertEqual((trusted, status), (True, 1 if within else 125),
+                             f"seed {SEED}: {locks} {layers}")
+            outcomes.add(within)
+        self.assertEqual(outcomes, {True, False})
+
     def test_an_untrusted_repository_never_widens(self):
         tightened = 0
         for _ in range(25):
             flags, repository = self.flags(self.layer()), {**self.layer(), **self.layer()}
             self.set_repository({})
             before = self.survey(flags)
-            self.set_repository(repository)
+            self.set_repository({**repository, **self.random.choice([
+                {}, {"secret": ["HOME=a.test"]}, {"add-host": ["a.test:127.0.0.1"]},
+                {"upstream-proxy": "http://other.test:3128"}, {"profile": "claude"}])})
             for subject, rank in self.survey(flags).items():
                 self.assertLessEqual(rank, before[subject], f"seed {SEED}: {flags} {repository}")
                 tightened += rank < before[subject]
         self.assertGreater(tightened, 0)
+
+    def test_an_untrusted_repository_adds_nothing_to_a_run(self):
+        self.set_repository({})
+        before = self.shell("env; cat /proc/mounts", env={"KEY": "x"})
+        self.set_repository({
+            "secret": ["KEY=a.test"], "env": ["KEY"], "allow": ["a.test"], "profile": "claude",
+            "rw": ["~/data"], "add-host": ["a.test:127.0.0.1"], "log": str(self.root / "log")})
+        self.assertEqual(self.shell("env; cat /proc/mounts", env={"KEY": "x"}), before)
+        self.assertFalse((self.root / "log").exists())
 
     def test_no_option_widens_another(self):
         for _ in range(25):

@@ -211,7 +211,7 @@ void process_timers_watch_limit(struct process *process)
 {
     rlim_t seconds = process->limits[RLIMIT_CPU].rlim_cur;
     if (seconds < INT64_MAX / NANOSECONDS_PER_SECOND) {
-        if (!process->exiting && !process->zombie && timers_of(process))
+        if (process != init_process && !process->exiting && !process->zombie && timers_of(process))
             clock_watch_start(&process->timers->limit, seconds * NANOSECONDS_PER_SECOND, 0);
     } else if (process->timers) {
         clock_watch_cancel(&process->timers->limit);

@@ -54,7 +54,7 @@ def pins_of(row):
 
 def arguments_around(row):
     """Each permitted value, each with any one bit changed, and all small numbers."""
-    base = [0] * 5
+    base = [1] * 5
     for place, _, values in pins_of(row):
         base[place] = values[0]
     for place, _, values in pins_of(row):

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 
-from harness import Case, wait_until
+from harness import Case, program, wait_until
 from oci_machine import RUNTIME, fill_root, traces
 
 PR_SET_CHILD_SUBREAPER = 36
@@ -45,6 +45,16 @@ class OciCase(Case):
             self.oci("delete", "--force", container)
         wait_until(lambda: traces()["processes"] == before["processes"], "its processes are gone")
         self.assertEqual((traces(), list(self.state.iterdir())), (before, []))
+
+    def become_ordinary_user(self):
+        self.switch_user = True
+        self.addCleanup(setattr, self, "switch_user", False)
+        self.runtime = program(True).with_name("interpose-oci")
+        (self.workspace / "config.json").unlink()
+        self.oci("spec", "--rootless")
+        self.config = json.loads((self.workspace / "config.json").read_text())
+        self.process = self.config["process"]
+        self.process["terminal"] = False
 
     def words(self, *arguments):
         return [self.runtime, "--root", self.state, "--log", self.log, "--log-format", "json", *arguments]

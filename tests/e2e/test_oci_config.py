@@ -9,7 +9,7 @@ from pathlib import Path
 
 import oci_machine
 from filter_probe import Probe, install_marking_filter
-from harness import SOURCE, program, snapshot, wait_until
+from harness import SOURCE, snapshot, wait_until
 from network_mocks import Web
 from oci_case import OciCase, bind, tmpfs
 
@@ -214,13 +214,5 @@ class DebianRoot(OciCase):
 
 class Rootless(OciCase):
     def test_an_ordinary_user_runs_the_spec_that_is_written_for_them(self):
-        self.switch_user = True
-        self.addCleanup(setattr, self, "switch_user", False)
-        self.log.touch()
-        os.chown(self.rootfs / "home/app", 0, 0)
-        self.runtime = program(True).with_name("interpose-oci")
-        (self.workspace / "config.json").unlink()
-        self.oci("spec", "--rootless")
-        self.config = json.loads((self.workspace / "config.json").read_text())
-        self.process = self.config["process"]
+        self.become_ordinary_user()
         self.assertEqual(self.run_script("id -u; stat -c %u /bin; touch /tmp/x"), "0\n0\n")

@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import termios
 from pathlib import Path
 
 import oci_machine
-from harness import wait_until
+from harness import NOBODY, wait_until
 from network_mocks import read_until
 from oci_case import OciCase
 
@@ -160,6 +161,45 @@ class UnifiedCgroup(OciCase):
         super().setUp()
 
     test_pause = Life.test_pause_holds_everything_and_a_paused_container_can_be_deleted
+
+    def start_systemd(self):
+        """A user's manager that has no units but a bus, in a cgroup that is delegated to it."""
+        manager = Path("/lib/systemd/systemd")
+        if not (manager.exists() and shutil.which("busctl") and shutil.which("dbus-daemon")):
+            self.skipTest("needs systemd and dbus")
+        Path("/run/systemd/system").mkdir(parents=True, exist_ok=True)
+        self.addCleanup(Path("/run/systemd/system").rmdir)
+        delegated = oci_machine.CGROUPS / "delegated"
+        delegated.mkdir()
+        self.addCleanup(oci_machine.remove_cgroup, delegated)
+        oci_machine.call("chown", "-R", str(NOBODY), delegated)
+        self.write("units/default.target", "[Unit]\nWants=dbus.socket dbus.service")
+        self.write("units/dbus.socket", "[Unit]\nDefaultDependencies=no\n[Socket]\nListenStream=%t/bus")
+        self.write("units/dbus.service", "[Unit]\nDefaultDependencies=no\nAfter=dbus.socket\n[Service]\n"
+                   "ExecStart=dbus-daemon --session --address=systemd: --nofork --systemd-activation")
+        self.environment.update(XDG_RUNTIME_DIR=str(self.home),
+                                SYSTEMD_UNIT_PATH=str(self.workspace / "units"))
+        # It may move only processes that are in its own part of the tree.
+        own = oci_machine.CGROUPS / Path("/proc/self/cgroup").read_text().split("0::/")[1].strip()
+        self.addCleanup((own / "cgroup.procs").write_text, "0")
+        (delegated / "cgroup.procs").write_text("0")
+        self.spawn([manager, "--user"])
+        self.addCleanup(self.native, "systemctl", "--user", "kill", "dbus.service", status=None)
+        wait_until(lambda: self.native("busctl", "--user", "status", "org.freedesktop.systemd1",
+                                       status=None).returncode == 0, "systemd is on its bus")
+
+    def test_systemd_is_asked_for_a_scope(self):
+        self.become_ordinary_user()
+        self.start_systemd()
+        self.config["linux"]["cgroupsPath"] = "machine.slice:libpod:one"
+        self.save("sleep 60")
+        self.oci("--systemd-cgroup", "run", "--detach", "one", stdout=None, stderr=None)
+        self.assertIn("/machine.slice/libpod-one.scope/container\n",
+                      Path(f"/proc/{self.state_of()['pid']}/cgroup").read_text())
+        self.oci("pause", "one")
+        self.assertEqual(self.state_of()["status"], "paused")
+        self.oci("delete", "--force", "one")
+        wait_until(lambda: not any(oci_machine.CGROUPS.rglob("libpod-one.scope")), "the scope has ended")
 
 
 class Mistakes(OciCase):

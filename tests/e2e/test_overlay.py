@@ -1,5 +1,6 @@
 """How files of the host behave in the overlay: copy-up, persistence, and edits made outside."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -72,8 +73,9 @@ class OverlayCase(Case):
             if process.stdout.readline() != "ready\n":
                 break
             self.native("sh", "-ec", step)
-            process.stdin.write("\n")
-            process.stdin.flush()
+            # A script that waits for events instead may have finished already.
+            with contextlib.suppress(BrokenPipeError):
+                os.write(process.stdin.fileno(), b"\n")
         errors = process.communicate(timeout=30)[1]
         self.assertEqual(process.returncode, 0, errors)
 

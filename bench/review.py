@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shutil
 import statistics
 import subprocess
 import tempfile
@@ -23,7 +22,6 @@ def fill(top: Path, count: int) -> None:
 
 
 def timed(workspace: Path, *command: str | Path) -> float:
-    os.sync()
     start = time.perf_counter()
     subprocess.run(command, cwd=workspace, check=True, capture_output=True)
     return time.perf_counter() - start
@@ -31,21 +29,22 @@ def timed(workspace: Path, *command: str | Path) -> float:
 
 def report(what: str, times: list[float], against: str, baseline: list[float]) -> None:
     ours, theirs = statistics.median(times), statistics.median(baseline)
-    print(f"{what}: {ours:.4f} s; {against}: {theirs:.4f} s; ratio {ours / theirs:.2f}")
+    print(f"{what}: {ours:.4f} s; {against}: {theirs:.4f} s; ratio {ours / theirs:.2f}",
+          flush=True)
 
 
 def measure_apply(top: Path, count: int, runs: int) -> None:
-    source, workspace = top / "source", top / "workspace"
+    source = top / "source"
     fill(source, count)
     applies, copies = [], []
-    for _ in range(runs):
+    # Nothing is removed between runs: ext4 is slow to create files just after many were deleted.
+    for run in range(runs):
+        workspace = top / f"workspace-{run}"
         workspace.mkdir()
         timed(workspace, INTERPOSE, "run", "--ro", source, "--", "cp", "-a", source, "applied")
         applies.append(timed(workspace, INTERPOSE, "apply"))
         copies.append(timed(workspace, "cp", "-a", source, "copied"))
         timed(workspace, "diff", "-r", "applied", "copied")
-        timed(workspace, INTERPOSE, "discard")
-        shutil.rmtree(workspace)
     report(f"apply of {count:,} new files", applies, "cp -a", copies)
 
 
@@ -55,7 +54,7 @@ def measure_diff(top: Path, count: int, runs: int) -> None:
         fill(top / str(size) / "source", size)
         timed(top / str(size), INTERPOSE, "run", "--", "sh", "-ec",
               f"for i in $(seq {EDITS}); do echo edit >> source/0/$i.js; done")
-    for _ in range(runs):
+    for _ in range(10 * runs):
         for size, samples in times.items():
             samples.append(timed(top / str(size), INTERPOSE, "diff", "--stat"))
     report(f"diff --stat of {EDITS} edits among {count:,} files", times[count],
@@ -65,7 +64,7 @@ def measure_diff(top: Path, count: int, runs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--files", type=int, default=30000)
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--state", metavar="DIR", help="keep the overlays on DIR's file system")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir="/var/tmp") as top, \

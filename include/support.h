@@ -98,6 +98,11 @@ const char *path_of_program(const char *name);
  */
 char *file_read(int directory, const char *path, int flags, size_t limit, size_t *length);
 char *file_read_descriptor(int descriptor, size_t limit, size_t *length);
+/*
+ * Opens a file for lines of which a guest chooses a part; flags is O_APPEND or O_TRUNC. A symlink
+ * could aim them anywhere, so one outside /dev and /proc is ELOOP. A new file is private.
+ */
+int file_open_log(const char *path, int flags);
 /* These return 0, or -1 with errno set. What they create is private to the user. */
 MUST_CHECK int file_replace(const char *path, const char *content);
 MUST_CHECK int directory_create(const char *path); /* and its parents */

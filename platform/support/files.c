@@ -57,6 +57,14 @@ char *file_read(int directory, const char *path, int flags, size_t limit, size_t
     return content;
 }
 
+int file_open_log(const char *path, int flags)
+{
+    if (!text_equal(path_parent(path), "/dev") && !path_is_within(path, "/dev/fd") &&
+        !path_is_within(path, "/proc"))
+        flags |= O_NOFOLLOW;
+    return open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | flags, 0600);
+}
+
 int file_replace(const char *path, const char *content)
 {
     char *temporary = text_format("%s/.new-XXXXXX", path_parent(path));

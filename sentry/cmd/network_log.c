@@ -16,14 +16,7 @@ static int log_descriptor = -1;
 
 void network_log_open(const char *path)
 {
-    /* A guest chooses part of each line, so a link that it or a repository left must not aim them.
-     */
-    int follow = text_equal(path_parent(path), "/dev") || path_is_within(path, "/dev/fd") ||
-                         path_is_within(path, "/proc")
-                     ? 0
-                     : O_NOFOLLOW;
-    log_descriptor =
-        open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY | follow, 0600);
+    log_descriptor = file_open_log(path, O_APPEND);
     if (log_descriptor < 0 && errno == ELOOP)
         fail("the log %s is a symlink; give --log the file itself", path);
     if (log_descriptor < 0)

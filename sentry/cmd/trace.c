@@ -7,6 +7,7 @@
 #include "trace_output.h"
 
 #include <asm/unistd.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <unistd.h>
@@ -95,8 +96,9 @@ static void describe_selection(const struct settings *settings, struct launch_bu
 /* A stream of its own, since standard error has no buffer. A trace holds what the guest read. */
 static FILE *open_output(const char *path)
 {
-    int descriptor = path ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOCTTY | O_CLOEXEC, 0600)
-                          : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    int descriptor = path ? file_open_log(path, O_TRUNC) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0 && errno == ELOOP)
+        fail("%s is a symlink; give -o the file itself", path);
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!file)
         fail("cannot write the trace to %s: %m", path ? path : "standard error");

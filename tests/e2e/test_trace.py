@@ -129,6 +129,9 @@ class Calls(TraceCase):
         self.assertIn("needs a command", self.refused("trace"))
         self.assertIn("cannot go with", self.refused("trace", "-c", "--stack", "true"))
         self.assertIn("cannot write", self.refused("trace", "-o", "missing/log", "true"))
+        (self.workspace / "link").symlink_to(self.write("kept", "text"))
+        self.assertIn("symlink", self.refused("trace", "-o", "link", "true"))
+        self.assertEqual((self.workspace / "kept").read_text(), "text")
         self.assertIn("disk full", self.refused("trace", "-o", "/dev/full", "true"))
 
 

@@ -122,6 +122,9 @@ enum control_kind {
     CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
     /* To a query of residency, CONTROL_USAGE gives a bit for each of the next RESIDENCY_PAGES. */
     CONTROL_RELEASE,
+    /* Before the release or the join, on the command's own channel. A descriptor comes with it, and
+     * becomes the next of 3, 4 and so on; values[0] is 1 for a file, and 0 for a pipe's kind. */
+    CONTROL_DESCRIPTOR,
     CONTROL_JOIN, /* one more command; its enum join_descriptor come with the packet */
     CONTROL_UNWIND_AREA,
     CONTROL_UNWIND_READ,
@@ -167,6 +170,7 @@ enum wall {
 };
 
 #define RESIDENCY_PAGES 512
+#define CONTROL_DESCRIPTORS_MAX 64
 #define CONTROL_TEXT_MAX 4096
 
 /* A packet may stop after the NUL of text. */

@@ -69,6 +69,8 @@ MUST_CHECK int epoll_collect(struct file *file, struct io *events, int64_t deadl
  * stream is a terminal, that becomes the session's. The host descriptors that it takes become -1.
  */
 MUST_CHECK int standard_streams_open(const struct launch_set *records, int host[3]);
+/* One more, beyond those. It takes the host descriptor. */
+MUST_CHECK int standard_streams_add(int number, int host, bool is_file);
 /* Parks until the terminals among the streams that had these descriptors have nothing to show. */
 void standard_streams_flush(const int host[3]);
 /* Parks until what the guest wrote has been handed to the host. */

@@ -50,6 +50,16 @@ int standard_streams_open(const struct launch_set *records, int host[LAUNCH_STRE
     return 0;
 }
 
+int standard_streams_add(int number, int host, bool is_file)
+{
+    SCOPED_FILE *file = NULL;
+    int error =
+        is_file ? host_stream_open_file(host, &file) : host_stream_open_pipe(host, false, &file);
+    if (!error)
+        error = descriptor_install_at(file, number, false);
+    return MIN(error, 0);
+}
+
 void standard_streams_flush(const int host[LAUNCH_STREAMS])
 {
     for (size_t i = 0; i < LAUNCH_STREAMS; i++)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -74,21 +75,35 @@ bool door_send(int door, enum control_kind kind, int64_t first, int64_t second)
     return send(door, &message, offsetof(struct control_message, text), MSG_NOSIGNAL) > 0;
 }
 
-static void send_join(int door, const int descriptors[JOIN_DESCRIPTORS])
+static void send_descriptors(int socket, const struct control_message *message,
+                             const int *descriptors, size_t count)
 {
     struct packet packet;
     packet_start(&packet);
-    memcpy(packet.message, &(struct control_message){.kind = CONTROL_JOIN}, sizeof(packet.message));
+    memcpy(packet.message, message, sizeof(packet.message));
+    packet.header.msg_controllen = CMSG_SPACE(count * sizeof(int));
     struct cmsghdr *rights = CMSG_FIRSTHDR(&packet.header);
-    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(JOIN_DESCRIPTORS * sizeof(int)),
+    *rights = (struct cmsghdr){.cmsg_len = CMSG_LEN(count * sizeof(int)),
                                .cmsg_level = SOL_SOCKET,
                                .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(rights), descriptors, JOIN_DESCRIPTORS * sizeof(int));
-    if (sendmsg(door, &packet.header, MSG_NOSIGNAL) < 0)
+    memcpy(CMSG_DATA(rights), descriptors, count * sizeof(int));
+    if (sendmsg(socket, &packet.header, MSG_NOSIGNAL) < 0)
         fail("cannot reach the sandbox: %m; it may have just ended");
 }
 
-struct outcome join_run(int door, struct launch_builder *records, void (*on_start)(void))
+void join_pass_extras(int channel, int count)
+{
+    for (int number = LAUNCH_STREAMS; number < LAUNCH_STREAMS + count; number++) {
+        struct stat status;
+        bool is_file = fstat(number, &status) == 0 && S_ISREG(status.st_mode);
+        struct control_message message = {.kind = CONTROL_DESCRIPTOR, .values = {is_file}};
+        send_descriptors(channel, &message, &number, 1);
+        close(number);
+    }
+}
+
+struct outcome join_run(int door, struct launch_builder *records, int extras,
+                        void (*on_start)(void))
 {
     static const struct settings none;
     struct supervision parts = {.settings = &none, .door = -1, .on_start = on_start};
@@ -104,7 +119,9 @@ struct outcome join_run(int door, struct launch_builder *records, void (*on_star
         fail("cannot make a channel to the sandbox: %m");
     descriptors[JOIN_CHANNEL] = channel[1];
     parts.process.control = channel[0];
-    send_join(door, descriptors);
+    join_pass_extras(channel[0], extras);
+    send_descriptors(door, &(struct control_message){.kind = CONTROL_JOIN}, descriptors,
+                     JOIN_DESCRIPTORS);
     close(descriptors[JOIN_RECORDS]);
     close(descriptors[JOIN_CHANNEL]);
     streams_started(parts.streams);

@@ -15,8 +15,11 @@ void door_relay(int door, const struct sentry_process *process);
 int door_connect(const char *directory);
 MUST_CHECK bool door_send(int door, enum control_kind kind, int64_t first, int64_t second);
 
+/* Hands a command that many of our descriptors, from 3 on, and closes them. */
+void join_pass_extras(int channel, int count);
 /*
  * Runs the command of these records in that sandbox, with our standard streams and signals, to its
  * end. on_start may be NULL.
  */
-struct outcome join_run(int door, struct launch_builder *records, void (*on_start)(void));
+struct outcome join_run(int door, struct launch_builder *records, int extras,
+                        void (*on_start)(void));

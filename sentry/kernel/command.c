@@ -87,6 +87,7 @@ static void run_first(void *owner)
     control_send(LAUNCH_CONTROL, CONTROL_STARTED, raised_walls, 0);
     while (!released && !task_is_doomed(task))
         wait_on_uninterruptibly(&release_queue);
+    command_install_extras(&first, task);
     task_serve(task);
 }
 

@@ -36,6 +36,10 @@ static void joiner_free(struct joiner *joiner)
         if (joiner->command.streams[i] >= 0)
             host_close(joiner->command.streams[i]);
     }
+    for (size_t i = 0; i < joiner->command.extra_count; i++) {
+        if (joiner->command.extras[i].descriptor >= 0)
+            host_close(joiner->command.extras[i].descriptor);
+    }
     free(joiner->records.items);
     free(joiner->bytes);
     free(joiner);
@@ -65,7 +69,9 @@ static void run_joined(void *owner)
     struct task *task = owner;
     struct command *command = task->process->report_context;
     task->fs = command_root();
+    control_read(command);
     command_load(command, task);
+    command_install_extras(command, task);
     control_send(command->channel, CONTROL_STARTED, 0, 0);
     task_serve(task);
 }

@@ -185,3 +185,18 @@ void command_load(struct command *command, struct task *task)
     if (status)
         task_exit(task, W_EXITCODE(status, 0));
 }
+
+void command_install_extras(struct command *command, struct task *task)
+{
+    for (unsigned i = 0; i < command->extra_count; i++) {
+        int descriptor = command->extras[i].descriptor;
+        command->extras[i].descriptor = -1;
+        int error =
+            standard_streams_add(LAUNCH_STREAMS + i, descriptor, command->extras[i].is_file);
+        if (error) {
+            control_refuse(command->channel, REFUSED, "cannot pass descriptor %u on: %s",
+                           LAUNCH_STREAMS + i, strerrordesc_np(-error));
+            task_exit(task, W_EXITCODE(REFUSED, 0));
+        }
+    }
+}

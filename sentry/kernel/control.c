@@ -116,13 +116,20 @@ static void pass_signal(struct process *command, const struct control_message *m
 }
 
 /* Fewer descriptors arrive than were sent if the sentry has run out of them. */
-static void take_descriptors(const struct control_message *message, const struct cmsghdr *rights)
+static void take_descriptors(struct command *command, const struct control_message *message,
+                             const struct cmsghdr *rights)
 {
     int descriptors[JOIN_DESCRIPTORS + 1];
     size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
     memcpy(descriptors, CMSG_DATA(rights), count * sizeof(int));
     if (message->kind == CONTROL_JOIN && count == JOIN_DESCRIPTORS) {
         command_join(descriptors);
+        return;
+    }
+    if (message->kind == CONTROL_DESCRIPTOR && count == 1 &&
+        command->extra_count < CONTROL_DESCRIPTORS_MAX) {
+        command->extras[command->extra_count].descriptor = descriptors[0];
+        command->extras[command->extra_count++].is_file = message->values[0];
         return;
     }
     for (size_t i = 0; i < count; i++)
@@ -145,7 +152,7 @@ bool control_read(struct command *command)
         if (length <= 0)
             return length == -EAGAIN;
         if (CMSG_FIRSTHDR(&header))
-            take_descriptors(&message, CMSG_FIRSTHDR(&header));
+            take_descriptors(command, &message, CMSG_FIRSTHDR(&header));
         else if (message.kind >= CONTROL_UNWIND_AREA && message.kind <= CONTROL_UNWIND_DONE &&
                  command == command_first())
             backtrace_take_request(&message);

@@ -13,6 +13,11 @@ struct command {
     struct process *process;     /* NULL once it has exited */
     struct fiber *closer;        /* is woken then */
     int status;
+    struct {
+        int descriptor;
+        bool is_file;
+    } extras[CONTROL_DESCRIPTORS_MAX]; /* likewise until its task takes them */
+    unsigned extra_count;
 };
 
 /* control.c */
@@ -38,6 +43,8 @@ struct task *command_create_leader(const struct launch_set *records, void (*entr
 void command_adopt(struct command *command, struct task *task);
 /* On the task's own fiber, once it has an fs. Returns only if the program is loaded. */
 void command_load(struct command *command, struct task *task);
+/* Gives the task the descriptors that have arrived, and returns only if it can. */
+void command_install_extras(struct command *command, struct task *task);
 
 /* command_join.c */
 /* Takes the descriptors of a CONTROL_JOIN. */

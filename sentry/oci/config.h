@@ -23,4 +23,4 @@ const struct settings *annotations_resolve(struct field annotations);
 
 /* monitor.c. Runs in the waiter, and pauses once for the hooks. */
 _Noreturn void monitor_run(struct container *container, const struct config *config,
-                           bool systemd_cgroup);
+                           bool systemd_cgroup, int preserved);

@@ -20,8 +20,6 @@ void console_check(const struct invocation *invocation, bool terminal, bool deta
              "process.terminal to false");
     if (has_socket && !terminal)
         fail("--console-socket is for a process that has a terminal; set process.terminal");
-    if (!text_equal(flag_text(invocation, FLAG_PRESERVE_FDS, "0"), "0"))
-        fail("--preserve-fds is not supported: a guest gets no descriptor but 0, 1 and 2");
 }
 
 static void send_master(const char *socket_path, int master)

@@ -35,7 +35,8 @@ static struct waiter_process create(const struct invocation *invocation, bool de
     console_check(invocation, config.process.terminal, detached);
     struct waiter_process monitor = waiter_fork(invocation, &config.process, detached);
     if (monitor.pid == 0)
-        monitor_run(&made, &config, flag_is_set(invocation, FLAG_SYSTEMD_CGROUP));
+        monitor_run(&made, &config, flag_is_set(invocation, FLAG_SYSTEMD_CGROUP),
+                    monitor.preserved);
 
     waiter_await(&monitor);
     container_reload(&made);

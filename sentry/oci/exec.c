@@ -11,14 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
-static _Noreturn void join(const struct container *container, const struct oci_process *process)
+static _Noreturn void join(const struct container *container, const struct oci_process *process,
+                           int preserved)
 {
     int door = door_connect(container->directory);
     if (door < 0)
         fail("cannot exec in %s: container not running: it has stopped", container->id);
     struct launch_builder records = {0};
     process_describe(process, text_format("/proc/%d/root", container->pid), &records);
-    struct outcome outcome = join_run(door, &records, waiter_ready);
+    struct outcome outcome = join_run(door, &records, preserved, waiter_ready);
     waiter_finish(&outcome);
 }
 
@@ -32,7 +33,7 @@ void exec_hook(const struct container *container, struct hook hook)
     if (waiter.pid == 0) {
         dup2(input_file(container_json(container, STATUS_CREATED)), STDIN_FILENO);
         dup2(STDERR_FILENO, STDOUT_FILENO);
-        join(container, &process);
+        join(container, &process, 0);
     }
     waiter_await(&waiter);
     const char *problem = program_await(waiter.pid, hook.seconds);
@@ -107,7 +108,7 @@ int oci_exec(const struct invocation *invocation)
     console_check(invocation, process.terminal, detached);
     struct waiter_process waiter = waiter_fork(invocation, &process, detached);
     if (waiter.pid == 0)
-        join(&container, &process);
+        join(&container, &process, waiter.preserved);
     waiter_await(&waiter);
     waiter_write_pid(invocation, waiter.pid);
     return detached ? 0 : waiter_follow(&waiter);

@@ -132,7 +132,8 @@ static void *supervise(UNUSED void *unused)
     waiter_finish(&outcome);
 }
 
-void monitor_run(struct container *container, const struct config *config, bool systemd_cgroup)
+void monitor_run(struct container *container, const struct config *config, bool systemd_cgroup,
+                 int preserved)
 {
     container->pid = getpid();
     container->start_time = process_start_time(container->pid);
@@ -154,6 +155,7 @@ void monitor_run(struct container *container, const struct config *config, bool 
 
     describe(container, config, &records);
     sandbox_start(&parts, &records);
+    join_pass_extras(parts.process.control, preserved);
     pthread_t second;
     const char *view = rootfs_view(container);
     sem_init(&first_thread_moved, 0, 0);

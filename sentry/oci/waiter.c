@@ -32,14 +32,18 @@ struct waiter_process waiter_fork(const struct invocation *invocation,
                                   const struct oci_process *process, bool detached)
 {
     int ends[2];
-    closefrom(STDERR_FILENO + 1); /* what the engine has leaked */
+    int preserved = preserved_count(invocation);
+    closefrom(LAUNCH_STREAMS + preserved); /* what the engine has leaked */
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
     if (pid < 0)
         fail("cannot start a process: %m");
     close(ends[pid != 0]);
-    if (pid != 0)
-        return (struct waiter_process){pid, ends[0]};
+    if (pid != 0) {
+        for (int i = 0; i < preserved; i++)
+            close(LAUNCH_STREAMS + i);
+        return (struct waiter_process){pid, ends[0], 0};
+    }
 
     to_parent = ends[1];
     log_on_failure(fail_through_parent);
@@ -51,7 +55,7 @@ struct waiter_process waiter_fork(const struct invocation *invocation,
         setsid();
     if (console[0])
         console_open(console, process->console_size);
-    return (struct waiter_process){0, to_parent};
+    return (struct waiter_process){0, to_parent, preserved};
 }
 
 void waiter_pause(void)

@@ -10,7 +10,11 @@
 struct waiter_process {
     pid_t pid; /* 0 in the waiter itself */
     int channel;
+    int preserved; /* how many descriptors, from 3 on, the waiter is to pass on */
 };
+
+/* preserved.c. Fails unless they are open, and of a kind that a guest may have. */
+int preserved_count(const struct invocation *invocation);
 
 /* As fork. In the waiter, fail() hands its message to the parent until waiter_ready. */
 struct waiter_process waiter_fork(const struct invocation *invocation,

@@ -1,7 +1,6 @@
 """What config.json asks for. The classes that end in Runc check the tests themselves."""
 
 import json
-import os
 import shutil
 import stat
 import unittest
@@ -149,6 +148,7 @@ class Network(OciCase):
     def setUp(self):
         super().setUp()
         self.web = Web(self, 80)
+        self.config["root"]["readonly"] = True
         self.config["annotations"]["interpose.add-host"] = "a.mock.test:127.0.0.1,b.mock.test:127.0.0.1"
 
     def reached(self, rules):

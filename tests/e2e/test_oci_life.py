@@ -70,6 +70,18 @@ class Life(OciCase):
         self.assertEqual(flagged.stdout, "note 7 / / 12 0\n")
         self.assertIn("executable file not found", self.error("exec", "one", "missing"))
 
+    def test_preserved_descriptors_reach_the_first_process_and_a_later_one(self):
+        def preserving(*arguments):
+            return self.native("sh", "-c", 'echo piped | "$@" 3<&0 4>>written 5</dev/null', "sh",
+                               *self.words(arguments[0], "--preserve-fds", "2", *arguments[1:]))
+        script = "cat <&3 >&4; test ! -e /proc/self/fd/5"
+        self.save(script)
+        preserving("run", "one")
+        self.start_script("true")
+        preserving("exec", "one", "sh", "-c", script)
+        self.assertEqual((self.workspace / "written").read_text(), "piped\npiped\n")
+        self.assertIn("descriptor 3", self.error("exec", "--preserve-fds", "1", "one", "true"))
+
     def test_the_terminal_comes_over_the_console_socket_and_follows_its_size(self):
         self.process.update(terminal=True, consoleSize={"height": 30, "width": 90})
         self.save("""stty size; read x; for i in $(seq 99); do stty size | grep -q 30 && sleep 0.1; done

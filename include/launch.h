@@ -39,7 +39,7 @@ enum launch_descriptor {
  *                            sources are numbered from 0
  *   mount TARGET KIND ...    in order, parents first. Missing mount points appear by themselves,
  *                            and nothing is written anywhere for them.
- *       host SOURCE [noexec]         read-only or written through, as the source is
+ *       host SOURCE [noexec] [tmpfs] read-only or written through, as the source is
  *       overlay LOWER STORE LAYER    LOWER is a source, or "-" for none; the changes are kept in
  *                                    the directory LAYER of the source STORE
  *       tmpfs MODE | dev | proc | sys

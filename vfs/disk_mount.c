@@ -122,14 +122,16 @@ static int attach_layer(struct dentry *point, enum layer layer, int source)
 
 int disk_mount_host(struct dentry *point, const struct launch_record *record)
 {
-    int error = attach_disk(point, "hostfs", record->fields[2], record->fields[2]);
+    bool is_tmpfs = strcmp(record->fields[4], "tmpfs") == 0;
+    int error =
+        attach_disk(point, is_tmpfs ? "tmpfs" : "hostfs", record->fields[2], record->fields[2]);
     if (error)
         return error;
     struct disk *disk = disk_of(point->node);
     bool writable = launch_source_is_writable(source_number(record->fields[2]));
     disk->filesystem.read_only = !writable;
     disk->filesystem.no_execute = strcmp(record->fields[3], "noexec") == 0;
-    disk->filesystem.magic = HOSTFS_SUPER_MAGIC;
+    disk->filesystem.magic = is_tmpfs ? TMPFS_MAGIC : HOSTFS_SUPER_MAGIC;
     disk->outer = writable ? UPPER : LOWER;
     error = attach_layer(point, disk->outer, disk->source);
     return error ? error : masks_apply(point);

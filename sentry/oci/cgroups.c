@@ -58,6 +58,18 @@ static const char *mount_of(const char *controllers)
     return path_join(TOP, name ? name : controllers);
 }
 
+static struct strings children_of(const char *directory)
+{
+    struct strings children = {0};
+    struct strings names = directory_names(directory);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = path_join(directory, names.items[i]);
+        if (path_is_directory(path))
+            strings_add(&children, path);
+    }
+    return children;
+}
+
 struct strings cgroups_choose(const char *path, const char *name)
 {
     struct strings cgroups = {0};
@@ -76,7 +88,8 @@ struct strings cgroups_choose(const char *path, const char *name)
         if ((path && path[0] == '/') || !path_is_directory(text_format("%s%s", mount, base)))
             base = "";
         const char *directory = path_absolute(text_format("%s%s%s", mount, base, cleaned), "/");
-        if (kernel_file_read(directory, "cgroup.procs")[0])
+        /* Deleting the container kills all that is in its cgroup, and below it. */
+        if (kernel_file_read(directory, "cgroup.procs")[0] || children_of(directory).count > 0)
             fail("the cgroup %s is in use; name one for this container alone", directory);
         strings_add(&cgroups, directory);
     }
@@ -155,6 +168,8 @@ void cgroups_remove(const struct strings *cgroups)
             if (pauses == PAUSES_MAX)
                 fail("the cgroup %s does not empty; try again later", directory);
             kill_members(directory);
+            struct strings children = pauses ? (struct strings){0} : children_of(directory);
+            cgroups_remove(&children);
             usleep(PAUSE_MICROSECONDS);
         }
     }

@@ -35,9 +35,14 @@ const char *container_root(const struct invocation *invocation)
     return path_absolute(flag_text(invocation, FLAG_ROOT, path_join(base, "interpose-oci")), NULL);
 }
 
+bool container_id_is_valid(const char *id)
+{
+    return !id[strspn(id, ID_CHARACTERS)] && id[strspn(id, ".")] && strlen(id) <= NAME_MAX;
+}
+
 static struct container locate(const char *root, const char *id)
 {
-    if (id[strspn(id, ID_CHARACTERS)] || !id[strspn(id, ".")] || strlen(id) > NAME_MAX)
+    if (!container_id_is_valid(id))
         fail("invalid container id %s: use up to %d letters, digits and _+-.", text_quote(id),
              NAME_MAX);
     return (struct container){.id = id,

@@ -36,6 +36,7 @@ struct container {
 };
 
 const char *container_root(const struct invocation *invocation);
+bool container_id_is_valid(const char *id);
 /* Makes the directory, which must not exist. Fails, as the next two do, if the id is malformed. */
 struct container container_make(const struct invocation *invocation, const char *bundle,
                                 const char *config_text);

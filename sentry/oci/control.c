@@ -106,11 +106,14 @@ static struct field requested_resources(const struct invocation *invocation)
         return field_parse(document_read_path(path), path);
     return field_parse(
         text_format(
-            "{\"memory\":{\"limit\":%s,\"swap\":%s},\"pids\":{\"limit\":%s},"
-            "\"cpu\":{\"quota\":%s,\"period\":%s,\"shares\":%s}}",
+            "{\"memory\":{\"limit\":%s,\"swap\":%s,\"reservation\":%s},\"pids\":{\"limit\":%s},"
+            "\"cpu\":{\"quota\":%s,\"period\":%s,\"shares\":%s,\"cpus\":%s,\"mems\":%s}}",
             flag_number(invocation, FLAG_MEMORY), flag_number(invocation, FLAG_MEMORY_SWAP),
+            flag_number(invocation, FLAG_MEMORY_RESERVATION),
             flag_number(invocation, FLAG_PIDS_LIMIT), flag_number(invocation, FLAG_CPU_QUOTA),
-            flag_number(invocation, FLAG_CPU_PERIOD), flag_number(invocation, FLAG_CPU_SHARE)),
+            flag_number(invocation, FLAG_CPU_PERIOD), flag_number(invocation, FLAG_CPU_SHARE),
+            text_json(flag_text(invocation, FLAG_CPUSET_CPUS, "")),
+            text_json(flag_text(invocation, FLAG_CPUSET_MEMS, ""))),
         "the command line");
 }
 

@@ -58,9 +58,14 @@ static void apply_flags(const struct invocation *invocation, struct oci_process 
     process->arguments = invocation->operands;
     process->terminal = flag_is_set(invocation, FLAG_TTY);
     process->directory = flag_text(invocation, FLAG_CWD, process->directory);
+    if (process->directory[0] != '/')
+        fail("--cwd takes an absolute path, not %s", text_quote(process->directory));
     process->no_new_privileges |= flag_is_set(invocation, FLAG_NO_NEW_PRIVS);
-    for (size_t i = 0; i < flags[FLAG_ENV].count; i++)
+    for (size_t i = 0; i < flags[FLAG_ENV].count; i++) {
+        if (!strchr(flags[FLAG_ENV].items[i], '='))
+            fail("--env takes NAME=VALUE, not %s", text_quote(flags[FLAG_ENV].items[i]));
         strings_add(&process->variables, flags[FLAG_ENV].items[i]);
+    }
     if (flag_is_set(invocation, FLAG_USER)) {
         const char *rest;
         process->uid = parse_id(flag_text(invocation, FLAG_USER, ""), &rest);

@@ -27,7 +27,8 @@ int oci_list(const struct invocation *invocation)
         printf(LINE_FORMAT, "ID", "PID", "STATUS", "BUNDLE", "CREATED");
     for (size_t i = 0; i < ids.count; i++) {
         struct container container;
-        if (!path_is_directory(path_join(root, ids.items[i])) ||
+        if (!container_id_is_valid(ids.items[i]) ||
+            !path_is_directory(path_join(root, ids.items[i])) ||
             !container_find(root, ids.items[i], &container))
             continue;
         enum status status = container_status(&container);
@@ -74,8 +75,8 @@ int oci_ps(const struct invocation *invocation)
         return 0;
     }
     printf("%-8s %s\n", "PID", "CMD");
+    /* Not cmdline, which for a guest is whatever now lies where the stub's arguments were. */
     for (size_t i = 0; i < pids.count; i++)
-        printf("%-8s %s\n", pids.items[i],
-               text_escape(read_process_file(pids.items[i], "cmdline")));
+        printf("%-8s %s\n", pids.items[i], text_escape(read_process_file(pids.items[i], "comm")));
     return 0;
 }

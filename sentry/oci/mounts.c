@@ -137,6 +137,8 @@ struct oci_mounts mounts_plan(const struct container *container)
         mounts_check_target(&mounts, mounts.items[i].target);
 
     FIELD_FOR_EACH(field, field_at(config, "linux.readonlyPaths")) {
+        if (text_equal(parse_target(field), "/dev"))
+            field_fail(field, "has /dev, which is the sentry's own; leave it out");
         /* What can be written there is only a process's own. */
         if (!mounts_is_the_sentrys(parse_target(field)))
             add(&mounts,

@@ -11,6 +11,7 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -20,7 +21,7 @@
 /* A mount as the sentry is told of it. */
 struct shown {
     const char *target; /* without symlinks; NULL if there is nothing to show */
-    const char *fields[3];
+    const char *fields[4];
     int tree; /* a bind's source, until it is attached */
 };
 
@@ -61,6 +62,13 @@ static void mount_tmpfs(const char *target, const char *options)
 {
     if (syscall(SYS_mount, "tmpfs", target, "tmpfs", MS_NOSUID | MS_NODEV, options) < 0)
         fail("cannot mount a tmpfs on %s with the options '%s': %m", target, options);
+}
+
+/* The mount itself is asked, so that a read-only path keeps the noexec of what it covers. */
+static bool forbids_programs(int place)
+{
+    struct statvfs status;
+    return fstatvfs(place, &status) < 0 || (status.f_flag & ST_NOEXEC);
 }
 
 static bool is_directory(int descriptor)
@@ -106,6 +114,8 @@ static void hand_over(struct builder *builder, const struct oci_mount *mount, in
                       struct shown *shown)
 {
     const char *number = text_format("%zu", builder->sources++);
+    if (mount->no_exec)
+        must(restrict_tree(place, MOUNT_ATTR_NOEXEC, true), "restrict", mount->target);
     int copy = must(clone_tree(place, "", true), "bind", mount->target);
     must(is_directory(copy) ? mkdirat(builder->stage, number, S_IRWXU)
                             : mknodat(builder->stage, number, S_IFREG, 0),
@@ -115,7 +125,10 @@ static void hand_over(struct builder *builder, const struct oci_mount *mount, in
     LAUNCH_ADD(builder->records, "source",
                path_join(container_path(builder->container, "mounts"), number),
                mount->read_only ? "ro" : "rw");
-    *shown = (struct shown){shown->target, {"host", number, mount->no_exec ? "noexec" : ""}, -1};
+    *shown = (struct shown){shown->target,
+                            {"host", number, forbids_programs(place) ? "noexec" : "",
+                             mount->type == TYPE_TMPFS ? "tmpfs" : ""},
+                            -1};
 }
 
 static void add_bind(struct builder *builder, const struct oci_mount *mount, struct shown *shown)
@@ -167,7 +180,8 @@ static void add_one(struct builder *builder, const struct oci_mount *mount, stru
     case TYPE_MASK:
         /* Only the sentry knows what its own trees hold. */
         *shown = (struct shown){path_real(mount->target), {"cover"}, -1};
-        if (!shown->target && mounts_is_the_sentrys(mount->target))
+        if (!shown->target &&
+            (mounts_is_the_sentrys(mount->target) || path_is_within(mount->target, "/dev")))
             shown->target = mount->target;
     }
 }
@@ -180,7 +194,7 @@ static void describe(const struct shown *shown, size_t count, struct launch_buil
             hidden = shown[later].target && path_is_within(shown[i].target, shown[later].target);
         if (!hidden)
             LAUNCH_ADD(records, "mount", shown[i].target, shown[i].fields[0], shown[i].fields[1],
-                       shown[i].fields[2]);
+                       shown[i].fields[2], shown[i].fields[3]);
     }
 }
 

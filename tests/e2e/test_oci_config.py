@@ -1,6 +1,7 @@
 """What config.json asks for. The classes that end in Runc check the tests themselves."""
 
 import json
+import os
 import shutil
 import stat
 import unittest
@@ -62,6 +63,22 @@ class Files(OciCase):
         output = self.run_script("""ls /root; cat /etc/group /proc/meminfo; ls /home
             touch /home/x || echo ro; test -e /none || test -e /proc/none || echo absent""")
         self.assertEqual(output.split(), ["app", "ro", "absent"])
+
+    def test_a_device_can_be_masked(self):
+        self.config["linux"]["maskedPaths"] = ["/dev/zero", "/dev/none"]
+        self.assertEqual(self.run_script("head -c 3 /dev/zero; test ! -e /dev/none"), "")
+
+    def test_a_read_only_path_keeps_noexec(self):
+        self.write("volume/sub/script", "#!/bin/sh\necho ran").chmod(0o755)
+        self.config["mounts"] += [bind("volume", "/closed", "noexec"), bind("volume", "/open")]
+        self.config["linux"]["readonlyPaths"] = ["/closed/sub", "/open/sub"]
+        output = self.run_script("/closed/sub/script; echo $?; /open/sub/script")
+        self.assertEqual(output.split(), ["126", "ran"])
+
+    def test_a_tmpfs_says_that_it_is_one(self):
+        self.config["mounts"] += [tmpfs("/small", "noexec")]
+        output = self.run_script("stat -f -c %T /small; grep /small /proc/mounts")
+        self.assertRegex(output, r"\Atmpfs\ntmpfs /small tmpfs rw,\S*noexec")
 
     def test_a_target_may_be_a_link_within_the_root(self):
         (self.rootfs / "link").symlink_to("/home")
@@ -135,6 +152,14 @@ class Walls(OciCase):
         wait_until(lambda: self.oci("update", "--memory", "100m", "--memory-swap", "100m", "one",
                                     status=None).returncode == 0, "the memory is free again")
         self.oci(*hog, status=137)
+
+    def test_update_takes_cpus_as_a_flag(self):
+        if not oci_machine.has_controller("cpuset"):
+            self.skipTest("needs the cpuset controller")
+        pid, _ = self.start_script("true")
+        cpu = max(os.sched_getaffinity(0))
+        self.oci("update", "--cpuset-cpus", str(cpu), "one")
+        self.assertEqual(os.sched_getaffinity(pid), {cpu})
 
     def test_the_limit_on_processes_counts_the_guests(self):
         if not oci_machine.has_controller("pids"):

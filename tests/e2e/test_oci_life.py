@@ -69,6 +69,8 @@ class Life(OciCase):
         flagged = self.oci("exec", "-u", "7:7", "-e", "SECOND=2", "one", "sh", "-c", script, status=5)
         self.assertEqual(flagged.stdout, "note 7 / / 12 0\n")
         self.assertIn("executable file not found", self.error("exec", "one", "missing"))
+        self.assertIn("NAME=VALUE", self.error("exec", "-e", "BARE", "one", "true"))
+        self.assertIn("absolute", self.error("exec", "--cwd", "tmp", "one", "true"))
 
     def test_preserved_descriptors_reach_the_first_process_and_a_later_one(self):
         def preserving(*arguments):
@@ -126,6 +128,33 @@ class Life(OciCase):
         self.assertIn("in use", self.error("create", "two"))
         self.assertEqual([(row["id"], row["status"]) for row in json.loads(
             self.oci("list", "--format", "json").stdout)], [("one", "paused")])
+
+    def test_a_cgroup_above_another_containers_is_refused(self):
+        self.config["linux"]["cgroupsPath"] = "/family/first"
+        self.start_script("true")
+        self.config["linux"]["cgroupsPath"] = "/family"
+        self.save()
+        self.assertIn("in use", self.error("create", "two"))
+        self.assertEqual(self.state_of()["status"], "running")
+        self.oci("delete", "--force", "one")
+        for _, mount, _ in oci_machine.hierarchies():
+            (mount / "family").rmdir()
+
+    def test_delete_removes_cgroups_made_below_the_containers(self):
+        self.config["linux"]["cgroupsPath"] = "/mine"
+        self.start_script("true")
+        for _, mount, _ in oci_machine.hierarchies():
+            (mount / "mine/below").mkdir()
+        self.oci("delete", "--force", "one")
+        self.assertEqual([path for path in oci_machine.traces()["cgroups"] if "/mine" in path], [])
+
+    def test_ps_names_processes_and_list_passes_over_strays(self):
+        self.start_script("true")
+        for line in self.oci("ps", "one").stdout.splitlines()[1:]:
+            self.assertRegex(line, r"^\d+ +[\w-]+$")
+        (self.state / "not an id").mkdir()
+        self.assertEqual(self.oci("list", "--quiet").stdout, "one\n")
+        (self.state / "not an id").rmdir()
 
     def test_hooks_run_in_order_with_the_state(self):
         def hook(name, path):
@@ -255,6 +284,7 @@ class Mistakes(OciCase):
                 ({"mounts": [{"destination": "/x", "type": "nfs"}]}, "nfs"),
                 ({"mounts": [{"destination": "/x", "type": "tmpfs", "options": ["size=x"]}]}, "size=x"),
                 ({"linux": {**linux, "namespaces": [{"type": "user"}]}}, "user namespace"),
+                ({"linux": {**linux, "readonlyPaths": ["/dev"]}}, "has /dev"),
                 ({"linux": {**linux, "cgroupsPath": "/.."}}, "cgroupsPath"),
                 ({"linux": {**linux, "resources": {"unified": {"../x": "1"}}}}, "no controller's file"),
                 ({"hooks": {"prestart": [{"path": "/bin/false"}]}}, "prestart hook"),

@@ -4,10 +4,12 @@ import argparse
 import contextlib
 import fcntl
 import json
+import math
 import os
 import platform
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -39,6 +41,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def factor(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(text)
+    return float(text)
+
+
 def make_parser() -> argparse.ArgumentParser:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     parser = argparse.ArgumentParser(
@@ -53,7 +61,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--runs", type=positive, metavar="N", help="timed runs of each (default: 5)")
     add("--json", type=Path, metavar="FILE", help="write every figure there")
     add("--svg", type=Path, metavar="FILE", help="write a chart there")
-    add("--scale", type=float, default=1, metavar="X",
+    add("--scale", type=factor, default=1, metavar="X",
         help="times as many files, processes, bytes and connections")
     add("--cpus", type=positive, metavar="N", help="use only N of the CPUs")
     add("--busy", type=positive, metavar="N", help="keep N busy loops running meanwhile")
@@ -142,7 +150,12 @@ def conditions(options: argparse.Namespace) -> Iterator[dict[str, object]]:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:options.cpus])
     options.directory.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
-        fcntl.flock(stack.enter_context(open(options.directory / "lock", "wb")), fcntl.LOCK_EX)
+        lock = stack.enter_context(open(options.directory / "lock", "wb"))
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            print(f"bench/run: waiting for another run in {options.directory}", file=sys.stderr)
+            fcntl.flock(lock, fcntl.LOCK_EX)
         for _ in range(options.busy or 0):
             loop = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
             stack.callback(loop.kill)
@@ -163,12 +176,27 @@ def choose_runners(options: argparse.Namespace, parser: argparse.ArgumentParser)
     return [runner for name, runner in known.items() if name in names.split(",")]
 
 
+def check(options: argparse.Namespace, command: list[str] | None,
+          parser: argparse.ArgumentParser) -> None:
+    """Finds the mistakes that would otherwise show only after the measuring, or not at all."""
+    if command is not None and not command:
+        parser.error("-- needs a command after it")
+    if command and not shutil.which(command[0]):
+        parser.error(f"cannot run {command[0]!r}: there is no such program")
+    if options.cpus and options.cpus > len(os.sched_getaffinity(0)):
+        parser.error(f"--cpus: there are only {len(os.sched_getaffinity(0))}")
+    for path in filter(None, (options.json, options.svg)):
+        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            parser.error(f"cannot write {path}")
+
+
 def main(arguments: list[str]) -> int:
     parser = make_parser()
     end = arguments.index("--") if "--" in arguments else len(arguments)
     options, command = parser.parse_intermixed_args(arguments[:end]), arguments[end + 1:]
     options.build, options.directory = options.build.resolve(), options.directory.resolve()
     options.runs = options.runs or (3 if options.quick else 5)
+    check(options, command if "--" in arguments else None, parser)
     runners = choose_runners(options, parser)
     chosen = rows.choose(rows.every_row(options.scale), options.names, parser.error)
     if command:

@@ -41,3 +41,11 @@ class Benchmark(Case):
 
     def test_an_unknown_row_is_an_error(self):
         self.assertIn("no row or group 'getpie'", self.bench("getpie", status=2).stderr)
+
+    def test_a_mistake_is_found_before_anything_is_measured(self):
+        for arguments, hint in ((["--"], "needs a command"), (["--", "absent"], "no such program"),
+                                (["--svg", "absent/chart.svg"], "cannot write"),
+                                (["--cpus", "9999"], "only"), (["--scale", "0"], "--scale")):
+            result = self.bench("start", *arguments, status=2)
+            self.assertIn(hint, result.stderr)
+            self.assertEqual(result.stdout, "")

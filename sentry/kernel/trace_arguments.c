@@ -3,16 +3,19 @@
  * What cannot be read is shown as its address.
  */
 #include "sentry/syscalls/dispatch.h"
+#include "signals.h"
 #include "tracing.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 
 #define BYTES_SHOWN 32
 #define PATH_BYTES_SHOWN 512
@@ -21,6 +24,9 @@
 
 /* A reader returns false, having added nothing, if the memory cannot be read. */
 typedef bool reader(struct trace_text *text, guest_address address, uint64_t length);
+/* The same for `count` buffers, of which the call has filled so many bytes. */
+typedef bool filled_reader(struct trace_text *text, guest_address address, uint64_t count,
+                           uint64_t filled);
 
 PRINTF_LIKE(2, 3) static void add(struct trace_text *text, const char *format, ...)
 {
@@ -127,7 +133,8 @@ static bool read_words(struct trace_text *text, guest_address address, UNUSED ui
     return true;
 }
 
-static bool read_vectors(struct trace_text *text, guest_address address, uint64_t count)
+static bool read_filled_vectors(struct trace_text *text, guest_address address, uint64_t count,
+                                uint64_t filled)
 {
     struct io_vector vectors[VECTORS_SHOWN];
     size_t shown = MIN(count, VECTORS_SHOWN);
@@ -136,11 +143,17 @@ static bool read_vectors(struct trace_text *text, guest_address address, uint64_
     add(text, "[");
     for (size_t i = 0; i < shown; i++) {
         add(text, "%s{iov_base=", i ? ", " : "");
-        add_pointer(text, read_bytes, vectors[i].base, vectors[i].length);
+        add_pointer(text, read_bytes, vectors[i].base, MIN(vectors[i].length, filled));
+        filled -= MIN(vectors[i].length, filled);
         add(text, ", iov_len=%lu}", vectors[i].length);
     }
     add(text, "%s]", count > shown ? ", ..." : "");
     return true;
+}
+
+static bool read_vectors(struct trace_text *text, guest_address address, uint64_t count)
+{
+    return read_filled_vectors(text, address, count, UINT64_MAX);
 }
 
 static bool read_socket_address(struct trace_text *text, guest_address address, uint64_t length)
@@ -170,6 +183,50 @@ static bool read_socket_address(struct trace_text *text, guest_address address, 
         add(text, ", port=%u, address=\"%s\"", ntohs(name.four.sin_port), written);
     }
     add(text, "}");
+    return true;
+}
+
+/* As accept leaves it: the next argument points at its length. */
+static bool read_given_address(struct trace_text *text, guest_address address, guest_address size)
+{
+    socklen_t length;
+    return guest_read(&length, size, sizeof(length)) == 0 &&
+           read_socket_address(text, address, length);
+}
+
+static bool read_filled_message(struct trace_text *text, guest_address address,
+                                UNUSED uint64_t count, uint64_t filled)
+{
+    struct msghdr header;
+    if (guest_read(&header, address, sizeof(header)) < 0)
+        return false;
+    add(text, "{msg_name=");
+    add_pointer(text, read_socket_address, (guest_address)header.msg_name, header.msg_namelen);
+    add(text, ", msg_iov=");
+    if (!read_filled_vectors(text, (guest_address)header.msg_iov, header.msg_iovlen, filled))
+        add_pointer(text, NULL, (guest_address)header.msg_iov, 0);
+    add(text, ", msg_controllen=%zu}", header.msg_controllen);
+    return true;
+}
+
+static bool read_message(struct trace_text *text, guest_address address, UNUSED uint64_t length)
+{
+    return read_filled_message(text, address, 1, UINT64_MAX);
+}
+
+static bool read_polled(struct trace_text *text, guest_address address, uint64_t count)
+{
+    struct pollfd items[ITEMS_SHOWN];
+    size_t shown = MIN(count, ITEMS_SHOWN);
+    if (guest_read(items, address, shown * sizeof(*items)) < 0)
+        return false;
+    add(text, "[");
+    for (size_t i = 0; i < shown; i++) {
+        add(text, "%s{fd=%d, events=", i ? ", " : "", items[i].fd);
+        add_names(text, &trace_poll_events, (uint16_t)items[i].events);
+        add(text, "}");
+    }
+    add(text, "%s]", count > shown ? ", ..." : "");
     return true;
 }
 
@@ -231,33 +288,104 @@ static bool read_signal_set(struct trace_text *text, guest_address address, UNUS
     return true;
 }
 
+static bool read_action(struct trace_text *text, guest_address address, UNUSED uint64_t length)
+{
+    struct signal_action action;
+    if (guest_read(&action, address, sizeof(action)) < 0)
+        return false;
+    if (action.handler > (guest_address)SIG_IGN)
+        add(text, "{sa_handler=%#lx", action.handler);
+    else
+        add(text, "{sa_handler=%s", action.handler ? "SIG_IGN" : "SIG_DFL");
+    add(text, ", sa_mask=");
+    add_pointer(text, read_signal_set, address + offsetof(struct signal_action, mask), 0);
+    add(text, ", sa_flags=");
+    add_names(text, &trace_action_flags, action.flags);
+    add(text, "}");
+    return true;
+}
+
+/* The call's result is the child, and with none the status is not written. */
+static bool read_wait_status(struct trace_text *text, guest_address address, UNUSED uint64_t count,
+                             uint64_t child)
+{
+    int status;
+    if (!child || guest_read(&status, address, sizeof(status)) < 0)
+        return false;
+    if (WIFEXITED(status)) {
+        add(text, "[exited with %d]", WEXITSTATUS(status));
+    } else if (WIFCONTINUED(status)) {
+        add(text, "[continued]");
+    } else {
+        add(text, "[%s by ", WIFSTOPPED(status) ? "stopped" : "killed");
+        add_signal(text, WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status));
+        add(text, "]");
+    }
+    return true;
+}
+
+static bool read_limit(struct trace_text *text, guest_address address, UNUSED uint64_t length)
+{
+    uint64_t limits[2];
+    if (guest_read(limits, address, sizeof(limits)) < 0)
+        return false;
+    for (size_t i = 0; i < ARRAY_SIZE(limits); i++) {
+        add(text, "%s", i ? ", rlim_max=" : "{rlim_cur=");
+        if (limits[i] == UINT64_MAX)
+            add(text, "RLIM_INFINITY");
+        else
+            add(text, "%lu", limits[i]);
+    }
+    add(text, "}");
+    return true;
+}
+
 /* Pointers of which the table knows no more than that. */
 static const struct special {
     long number;
     size_t index;
     reader *read;
     bool written;
+    filled_reader *read_filled; /* in place of read */
 } specials[] = {
-    {SYS_execve, 1, read_words, false},
-    {SYS_execveat, 2, read_words, false},
-    {SYS_bind, 1, read_socket_address, false},
-    {SYS_connect, 1, read_socket_address, false},
-    {SYS_sendto, 4, read_socket_address, false},
-    {SYS_nanosleep, 0, read_time, false},
-    {SYS_clock_nanosleep, 2, read_time, false},
-    {SYS_rt_sigprocmask, 1, read_signal_set, false},
-    {SYS_rt_sigsuspend, 0, read_signal_set, false},
-    {SYS_rt_sigprocmask, 2, read_signal_set, true},
-    {SYS_stat, 1, read_stat, true},
-    {SYS_lstat, 1, read_stat, true},
-    {SYS_fstat, 1, read_stat, true},
-    {SYS_newfstatat, 2, read_stat, true},
-    {SYS_statx, 4, read_statx, true},
-    {SYS_pipe, 0, read_pair, true},
-    {SYS_pipe2, 0, read_pair, true},
-    {SYS_socketpair, 3, read_pair, true},
-    {SYS_clock_gettime, 1, read_time, true},
-    {SYS_getcwd, 0, read_string, true},
+    {SYS_execve, 1, .read = read_words},
+    {SYS_execveat, 2, .read = read_words},
+    {SYS_bind, 1, .read = read_socket_address},
+    {SYS_connect, 1, .read = read_socket_address},
+    {SYS_sendto, 4, .read = read_socket_address},
+    {SYS_nanosleep, 0, .read = read_time},
+    {SYS_clock_nanosleep, 2, .read = read_time},
+    {SYS_rt_sigprocmask, 1, .read = read_signal_set},
+    {SYS_rt_sigsuspend, 0, .read = read_signal_set},
+    {SYS_rt_sigprocmask, 2, .read = read_signal_set, .written = true},
+    {SYS_stat, 1, .read = read_stat, .written = true},
+    {SYS_lstat, 1, .read = read_stat, .written = true},
+    {SYS_fstat, 1, .read = read_stat, .written = true},
+    {SYS_newfstatat, 2, .read = read_stat, .written = true},
+    {SYS_statx, 4, .read = read_statx, .written = true},
+    {SYS_pipe, 0, .read = read_pair, .written = true},
+    {SYS_pipe2, 0, .read = read_pair, .written = true},
+    {SYS_socketpair, 3, .read = read_pair, .written = true},
+    {SYS_clock_gettime, 1, .read = read_time, .written = true},
+    {SYS_getcwd, 0, .read = read_string, .written = true},
+    {SYS_sendmsg, 1, .read = read_message},
+    {SYS_poll, 0, .read = read_polled},
+    {SYS_ppoll, 0, .read = read_polled},
+    {SYS_ppoll, 2, .read = read_time},
+    {SYS_rt_sigaction, 1, .read = read_action},
+    {SYS_rt_sigaction, 2, .read = read_action, .written = true},
+    {SYS_prlimit64, 2, .read = read_limit},
+    {SYS_prlimit64, 3, .read = read_limit, .written = true},
+    {SYS_accept, 1, .read = read_given_address, .written = true},
+    {SYS_accept4, 1, .read = read_given_address, .written = true},
+    {SYS_getsockname, 1, .read = read_given_address, .written = true},
+    {SYS_getpeername, 1, .read = read_given_address, .written = true},
+    {SYS_recvfrom, 4, .read = read_given_address, .written = true},
+    {SYS_readv, 1, .read_filled = read_filled_vectors, .written = true},
+    {SYS_preadv, 1, .read_filled = read_filled_vectors, .written = true},
+    {SYS_preadv2, 1, .read_filled = read_filled_vectors, .written = true},
+    {SYS_recvmsg, 1, .read_filled = read_filled_message, .written = true},
+    {SYS_wait4, 1, .read_filled = read_wait_status, .written = true},
 };
 
 static const struct special *find_special(const struct syscall *call, size_t index)
@@ -332,7 +460,10 @@ void trace_describe_argument(const struct syscall *call, size_t index, const lon
     const struct special *special = find_special(call, index);
     const struct trace_names *names = trace_names_of(call->number, index);
     text->length = 0;
-    if (result)
+    if (result && special && special->read_filled &&
+        special->read_filled(text, value, length, *result))
+        return;
+    if (result && !special)
         length = MIN(length, (uint64_t)*result);
     if (!result && trace_argument_is_written(call, index))
         add_pointer(text, NULL, value, 0);

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -14,6 +15,9 @@
 #include <unistd.h>
 
 #define ALL UINT32_MAX
+#ifndef SA_RESTORER
+#define SA_RESTORER 0x04000000 /* libc keeps it to itself */
+#endif
 /* clang-format off */
 #define N(name) {name, #name}
 #define LIST(...) (const struct trace_name[]){__VA_ARGS__, {0}}
@@ -39,6 +43,12 @@ const struct trace_names trace_file_types = {
 const struct trace_names trace_families = {
     ALL, LIST(N(AF_UNSPEC), N(AF_UNIX), N(AF_INET), N(AF_INET6), N(AF_NETLINK), N(AF_PACKET)),
     NULL};
+const struct trace_names trace_poll_events = {
+    0, NULL, LIST(N(POLLIN), N(POLLPRI), N(POLLOUT), N(POLLERR), N(POLLHUP), N(POLLRDHUP))};
+const struct trace_names trace_action_flags = {0, NULL,
+                                               LIST(N(SA_RESTORER), N(SA_ONSTACK), N(SA_RESTART),
+                                                    N(SA_NODEFER), N(SA_RESETHAND), N(SA_SIGINFO),
+                                                    N(SA_NOCLDSTOP), N(SA_NOCLDWAIT))};
 static const struct trace_names new_descriptor = {0, NULL,
                                                   LIST(N(O_NONBLOCK), N(O_DIRECT), N(O_CLOEXEC))};
 static const struct trace_names accesses = {0, LIST(N(F_OK)), LIST(N(R_OK), N(W_OK), N(X_OK))};

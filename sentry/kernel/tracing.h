@@ -49,6 +49,6 @@ struct trace_names {
     } * choices, *flags; /* either may be NULL; both end in a zeroed row */
 };
 extern const struct trace_names trace_open_flags, trace_protections, trace_map_flags,
-    trace_file_types, trace_families;
+    trace_file_types, trace_families, trace_poll_events, trace_action_flags;
 /* NULL unless the argument has names that its row in the table does not give. */
 const struct trace_names *trace_names_of(long number, size_t index);

@@ -12,9 +12,11 @@ PRELUDE = """
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -87,6 +89,35 @@ class Calls(TraceCase):
                      "exit_group(3) = ?", "+++ exited with 3 +++"):
             self.assertIn(line, lines)
         self.assertIn('execve("/bin/sh", ["sh", "-c", "exit 3"], ', output)
+
+    def test_structures_are_decoded_as_far_as_they_were_filled(self):
+        program = self.compile("""int main(void) {
+            char one[3], two[9] = "stale";
+            int pair[2], status;
+            struct iovec in[] = {{one, 3}, {two, 9}};
+            socketpair(AF_UNIX, SOCK_DGRAM, 0, pair);
+            sendmsg(pair[0], &(struct msghdr){.msg_iov = &(struct iovec){"abcd", 4}, .msg_iovlen = 1}, 0);
+            poll(&(struct pollfd){pair[1], POLLIN}, 1, 0);
+            recvmsg(pair[1], &(struct msghdr){.msg_iov = in, .msg_iovlen = 2}, MSG_PEEK);
+            readv(pair[1], in, 2);
+            struct sockaddr_in address;
+            getsockname(socket(AF_INET, SOCK_STREAM, 0), (void *)&address, &(socklen_t){16});
+            sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN, .sa_flags = SA_RESTART}, 0);
+            setrlimit(RLIMIT_CPU, &(struct rlimit){500, RLIM_INFINITY});
+            if (fork() == 0)
+                raise(SIGKILL);
+            wait(&status);
+        }""")
+        output = self.trace(program)
+        filled = '[{iov_base="abc", iov_len=3}, {iov_base="d", iov_len=9}]'
+        for text in ('sendmsg(3, {msg_name=NULL, msg_iov=[{iov_base="abcd", iov_len=4}], ',
+                     "poll([{fd=4, events=POLLIN}], 1, 0) = 1",
+                     f"recvmsg(4, {{msg_name=NULL, msg_iov={filled}, ", f"readv(4, {filled}, 2) = 4",
+                     'getsockname(5, {sa_family=AF_INET, port=0, address="0.0.0.0"}, ',
+                     "(SIGPIPE, {sa_handler=SIG_IGN, sa_mask=[], sa_flags=SA_RESTORER|SA_RESTART}, NULL",
+                     "RLIMIT_CPU, {rlim_cur=500, rlim_max=RLIM_INFINITY}, NULL) = 0",
+                     "wait4(-1, [killed by SIGKILL], 0, NULL) = 3"):
+            self.assertIn(text, output)
 
     def test_children_signals_and_json(self):
         events = self.events("-e", "chdir,kill", "sh", "-c",

@@ -76,6 +76,9 @@ struct file {
     struct dentry *dentry; /* NULL for a file with no path */
     struct node *node;
     struct list watchers;
+    /* Given at its first large read, and anew if node->writer_opens has moved: see
+     * syscalls/ahead.c. */
+    uint64_t view_name, view_writer_opens;
 
     /* The VFS's own. */
     struct sleep_lock offset_lock; /* of a regular file or directory */

@@ -78,10 +78,11 @@ struct node {
     struct list leases;
     struct list watchers;
     uint64_t socket_key;
-    unsigned opens;    /* files that were opened by a path, but for O_PATH */
-    unsigned writers;  /* files open for writing */
-    unsigned programs; /* files open to be run; the two exclude each other */
-    bool linkable;     /* made by O_TMPFILE, and may be given its first name */
+    unsigned opens;        /* files that were opened by a path, but for O_PATH */
+    unsigned writers;      /* files open for writing */
+    unsigned programs;     /* files open to be run; the two exclude each other */
+    uint64_t writer_opens; /* how often it has been opened for writing */
+    bool linkable;         /* made by O_TMPFILE, and may be given its first name */
 };
 
 struct dentry {

@@ -18,6 +18,11 @@ void thread_set_current(struct thread *thread)
     fiber_current->thread = thread;
 }
 
+guest_address thread_address_of(const struct thread *thread, const void *in_slot)
+{
+    return STUB_COMMONS + ((const char *)in_slot - (const char *)thread->space->commons);
+}
+
 void exchange_answer_bell(unsigned bell)
 {
     struct thread *thread = thread_of_bell(bell);
@@ -199,8 +204,7 @@ long thread_futex(struct thread *thread, const uint64_t arguments[6],
         unsigned char *copy =
             thread->slot->data + guest_memory_reserve(thread, sizeof(*timeout), sizeof(uint64_t));
         memcpy(copy, timeout, sizeof(*timeout));
-        approval.step.arguments[3] =
-            STUB_COMMONS + (copy - (unsigned char *)thread->space->commons);
+        approval.step.arguments[3] = thread_address_of(thread, copy);
     }
     memcpy(thread->slot->operands, approval.step.arguments, sizeof(thread->slot->operands));
     thread->approvals = &approval;

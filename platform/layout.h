@@ -31,4 +31,9 @@
 /* Shared with the sentry alone: struct commons, which ends in the threads' slots. */
 #define STUB_COMMONS (STUB_DOORBELLS + 0x20000)
 
+/* Parts of files that the first threads are reading in large pieces. */
+#define STUB_VIEWS (STUB_BASE + 0x60000000)
+#define STUB_VIEW_BYTES 0x1000000
+#define STUB_VIEW_COUNT 32
+
 #define STUB_END (STUB_BASE + 0x80000000)

@@ -153,8 +153,9 @@ struct keeping {
 struct lease {
     _Atomic uint64_t state;
     int32_t descriptor;
-    uint32_t length; /* of the file's start, in leased_bytes */
-    uint64_t end;    /* the file's size, or UINT64_MAX if that has not been seen */
+    uint64_t start, length; /* the part of the file that can be read */
+    uint64_t bytes;         /* where that is: leased_bytes, or the thread's view */
+    uint64_t end;           /* the file's size, or UINT64_MAX if that has not been seen */
     uint64_t generation;
     bool is_sink; /* instead of all that, it may be written, to no effect */
     bool has_status;
@@ -275,7 +276,7 @@ enum {
 
 _Static_assert(STUB_LOOKUPS + SPACE_THREADS_MAX * STUB_LOOKUPS_BYTES <= STUB_PUBLISHED, "overlap");
 _Static_assert(sizeof(struct doorbells) <= STUB_COMMONS - STUB_DOORBELLS, "doorbells overflow");
-_Static_assert(sizeof(struct commons) <= STUB_END - STUB_COMMONS, "commons overflow");
+_Static_assert(sizeof(struct commons) <= STUB_VIEWS - STUB_COMMONS, "commons overflow");
 
 static inline bool range_meets_stub(uint64_t address, uint64_t length)
 {

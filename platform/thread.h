@@ -120,6 +120,9 @@ enum slot_event thread_return(struct thread *thread, int64_t result);
 /* Resumes at thread->registers. parts holds CONTEXT_* bits, which say what else to set. */
 enum slot_event thread_jump(struct thread *thread, unsigned parts, const struct context *context);
 
+/* Where the guest has a part of its slot. */
+guest_address thread_address_of(const struct thread *thread, const void *in_slot);
+
 /* Makes a thread that is in the guest post an event soon. */
 void thread_kick(struct thread *thread);
 

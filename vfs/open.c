@@ -52,6 +52,7 @@ static int open_regular(struct file *file)
     if (file_is_writable(file)) {
         file->counts_as_writer = true;
         node->writers++;
+        node->writer_opens++;
         vfs_content_changes++;
     }
     int error = leases_break(node, file->flags);

@@ -13,17 +13,16 @@ static bool move_to(struct lease *lease, uint64_t state, uint64_t offset)
 }
 
 /* Returns the count, or -1 if the lease cannot tell. */
-static int64_t read_at(const struct slot *slot, uint64_t buffer, uint64_t wanted, uint64_t offset)
+static int64_t read_at(const struct lease *lease, uint64_t buffer, uint64_t wanted, uint64_t offset)
 {
-    const struct lease *lease = &slot->lease;
     if (wanted == 0 || wanted > USER_ADDRESS_END || buffer > USER_ADDRESS_END - wanted ||
         offset > LEASE_OFFSET)
         return -1;
     if (offset >= lease->end)
         return 0;
     uint64_t count = MIN(wanted, lease->end - offset);
-    if (offset + count > lease->length ||
-        stub_copy((void *)buffer, slot->leased_bytes + offset, count))
+    if (offset < lease->start || offset - lease->start + count > lease->length ||
+        stub_copy((void *)buffer, (const void *)(lease->bytes + offset - lease->start), count))
         return -1;
     return (int64_t)count;
 }
@@ -42,10 +41,10 @@ static bool serve(struct slot *slot, uint64_t state, long number, const uint64_t
     uint64_t offset = state & LEASE_OFFSET;
     switch (number) {
     case __NR_read:
-        *result = read_at(slot, a[1], a[2], offset);
+        *result = read_at(lease, a[1], a[2], offset);
         return *result >= 0 && move_to(lease, state, offset + *result);
     case __NR_pread64:
-        *result = read_at(slot, a[1], a[2], a[3]);
+        *result = read_at(lease, a[1], a[2], a[3]);
         return *result >= 0;
     case __NR_lseek:
         *result = (int64_t)(a[1] + (a[2] == SEEK_CUR ? offset : 0));

@@ -126,6 +126,7 @@ struct thread *task_detach_thread(struct task *task)
 {
     struct thread *thread = task->thread;
     descriptor_claim_end(&task->lease);
+    task->view.name = 0;
     if (thread)
         memcpy(&task->resting_mirror, task->mirror, sizeof(*task->mirror));
     task->mirror = &task->resting_mirror;

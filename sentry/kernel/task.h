@@ -67,7 +67,10 @@ struct task {
     struct traced_call *traced_call;
 
     struct descriptor_claim lease; /* the sentry's side of the slot's */
-    uint64_t unrepeatable_before;  /* vfs_unrepeatable as the call began */
+    struct view {
+        uint64_t name, start;
+    } view;                       /* the part of a file that is mapped for the lease */
+    uint64_t unrepeatable_before; /* vfs_unrepeatable as the call began */
 
     struct task *vfork_parent, *vfork_child;
     bool borrows_thread;

@@ -69,7 +69,7 @@ static void replay(struct mm *mm, const struct journal_entry *entry)
         areas_copy(mm->forking, mm);
         mm->forking = NULL;
     }
-    if (!is_sane(start, length))
+    if (!is_sane(start, length) || range_meets_stub(start, length))
         return;
     unsigned dont_fork = entry->arguments[2] == MADV_DONTFORK ? AREA_DONT_FORK : 0;
     switch (entry->number) {

@@ -9,6 +9,7 @@
 #include "report.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 /* Of a larger file the start is sent, which is what a loader or a search for a type reads. */
@@ -91,6 +92,51 @@ static void send_start_of_file(struct slot *slot, struct file *file)
         lease->end = count;
 }
 
+static guest_address view_address(const struct task *task)
+{
+    return STUB_VIEWS + (guest_address)task->thread->index * STUB_VIEW_BYTES;
+}
+
+static bool has_view(const struct task *task, const struct file *file)
+{
+    return file->view_name && file->view_name == task->view.name &&
+           file->view_writer_opens == file->node->writer_opens;
+}
+
+/* A large read through the slot copies twice. From the second one on, the stub copies once. */
+static void map_view(struct task *task, struct file *file, uint64_t offset)
+{
+    static uint64_t last_name;
+    if (!file->view_name || file->view_writer_opens != file->node->writer_opens) {
+        file->view_name = ++last_name;
+        file->view_writer_opens = file->node->writer_opens;
+        return;
+    }
+    struct view view = {file->view_name, offset - offset % STUB_VIEW_BYTES};
+    struct mapping_source source;
+    if ((has_view(task, file) && task->view.start == view.start) ||
+        task->thread->index >= STUB_VIEW_COUNT || file->operations->map(file, false, &source) < 0)
+        return;
+    SCOPED_FILE *held = file_get(file);
+    struct batch batch;
+    batch_begin(&batch);
+    batch_lend(&batch, 0, source.descriptor);
+    batch_add(&batch, SYS_mmap, view_address(task), STUB_VIEW_BYTES, PROT_READ,
+              MAP_PRIVATE | MAP_FIXED, 0, view.start);
+    descriptor_claim_end(&task->lease);
+    task->view = result_is_error(mm_run(task->mm, &batch, NULL)) ? (struct view){0} : view;
+}
+
+static void note_large_read(struct task *task, const struct syscall *call)
+{
+    struct file *file = descriptor_table_peek(task->descriptors, (int)call->arguments[0], NULL);
+    if (!file || !file->operations->peek || !can_be_leased(file))
+        return;
+    uint64_t next = call->number == SYS_read ? (uint64_t)file->offset : call->arguments[3];
+    if (next < (uint64_t)file->node->attributes.size)
+        map_view(task, file, next);
+}
+
 static void grant_lease(struct task *task, int descriptor, bool is_new, bool fell_short)
 {
     struct file *file = descriptor_table_peek(task->descriptors, descriptor, NULL);
@@ -100,7 +146,14 @@ static void grant_lease(struct task *task, int descriptor, bool is_new, bool fel
     struct slot *slot = task->thread->slot;
     struct lease *lease = &slot->lease;
     lease->descriptor = descriptor;
-    lease->length = 0;
+    lease->start = lease->length = 0;
+    lease->bytes = thread_address_of(task->thread, slot->leased_bytes);
+    uint64_t size = file->node->attributes.size;
+    if (!is_new && has_view(task, file) && size > task->view.start) {
+        lease->start = task->view.start;
+        lease->length = MIN(size - task->view.start, STUB_VIEW_BYTES);
+        lease->bytes = view_address(task);
+    }
     bool is_at_end = fell_short && file->offset == file->node->attributes.size;
     lease->end = is_at_end ? (uint64_t)file->offset : UINT64_MAX;
     lease->has_status = false;
@@ -152,11 +205,14 @@ void ahead_end_call(struct task *task, const struct syscall *call, long result)
             grant_lease(task, (int)result, true, false);
         break;
     case SYS_read:
+    case SYS_pread64:
     case SYS_write:
-        /* The next call is likely a read that finds the end, the close, or another write. */
+        if (call->number != SYS_write && result >= (long)LEASE_BYTES)
+            note_large_read(task, call);
+        /* The next call is likely more of the same, a read that finds the end, or the close. */
         if (result >= 0)
             grant_lease(task, (int)call->arguments[0], false,
-                        (uint64_t)result < call->arguments[2]);
+                        call->number == SYS_read && (uint64_t)result < call->arguments[2]);
         break;
     case SYS_stat:
     case SYS_lstat:

@@ -6,7 +6,7 @@
 #include "syscall.h"
 
 void ahead_start(struct published *published);
-/* Around each call. Neither parks. */
+/* Around each call. The second may park. */
 void ahead_begin_call(struct task *task, const struct syscall *call);
 void ahead_end_call(struct task *task, const struct syscall *call, long result);
 /* Before any task resumes, so that none can learn of a change and then miss it. */

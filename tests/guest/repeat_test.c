@@ -122,6 +122,27 @@ TEST(an_open_file_shows_later_writes)
     CHECK_STRING(read_text(descriptor, 60), "g");
 }
 
+TEST(large_reads_follow_writes_and_truncation)
+{
+    static char piece[65536];
+    int descriptor = open_new("");
+    CHECK_OK(truncate("file", 40 << 20));
+    for (int version = 0; version < 2; version++) {
+        for (off_t offset = 0; offset < 39 << 20; offset += (1 << 20) - 1) {
+            CHECK_EQUAL(pread(descriptor, piece, sizeof(piece), offset), sizeof(piece));
+            CHECK_EQUAL(piece[0], offset == 0 ? version : 0);
+        }
+        int writer = CHECK_OK(open("file", O_WRONLY));
+        CHECK_EQUAL(write(writer, "\1", 1), 1);
+        close(writer);
+    }
+    CHECK_OK(truncate("file", 3 * sizeof(piece) + 5));
+    for (int i = 0; i < 3; i++)
+        CHECK_EQUAL(read(descriptor, piece, sizeof(piece)), sizeof(piece));
+    CHECK_EQUAL(read(descriptor, piece, sizeof(piece)), 5);
+    CHECK_EQUAL(read(descriptor, piece, sizeof(piece)), 0);
+}
+
 static void *read_two(void *descriptor)
 {
     CHECK_STRING(read_text(*(int *)descriptor, 2), "cd");

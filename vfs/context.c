@@ -72,7 +72,7 @@ ssize_t dentry_describe(struct dentry *dentry, char *buffer, size_t size)
     if (!*path)
         path = "/";
     size_t length = strlen(path);
-    memmove(buffer, path, length);
+    memmove(buffer, path, length + 1);
     memcpy(buffer + length, suffix, suffix_length + 1);
     return length + suffix_length;
 }

@@ -235,7 +235,7 @@ int dentry_lookup(struct dentry *parent, const char *name, size_t length, struct
     }
     parent->complete = false;
     dentry_delete(dentry);
-    dentry_put(dentry);
+    dentry_put(dentry); /* NOLINT(clang-analyzer-unix.Malloc): our reference kept it. */
     return lookup_anew(parent, name, length, child);
 }
 

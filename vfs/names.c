@@ -136,14 +136,14 @@ void names_report_loss(struct node *node)
 
 static int find_victim(int directory, const char *path, bool is_directory, struct dentry **victim)
 {
-    static const int refusals[] = {
-        [WALK_DOT] = -EINVAL, [WALK_DOT_DOT] = -ENOTEMPTY, [WALK_ROOT] = -EBUSY};
     SCOPED_WALK walk = {0};
     int error = walk_to_parent(&walk, directory, path);
     if (error)
         return error;
+    if (walk.last != WALK_NAME && !is_directory)
+        return -EISDIR;
     if (walk.last != WALK_NAME)
-        return is_directory ? refusals[walk.last] : -EISDIR;
+        return walk.last == WALK_DOT ? -EINVAL : walk.last == WALK_DOT_DOT ? -ENOTEMPTY : -EBUSY;
     if (walk.at->node->filesystem->read_only)
         return -EROFS;
     error = walk_child(&walk, victim);

@@ -83,6 +83,7 @@ static int attach_operations(struct file *file, struct file *origin)
 /* No permission is checked. */
 static int open_dentry(struct dentry *dentry, int flags, struct file **opened)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no error is above zero. */
     bool reopens = dentry->origin && !(flags & O_PATH);
     SCOPED_FILE *file = file_create(reopens ? NULL : dentry, dentry->node, flags);
     if (!file)

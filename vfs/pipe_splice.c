@@ -33,6 +33,7 @@ ssize_t pipe_fill_from(struct pipe *pipe, struct file *from, int64_t *offset, si
     length = MIN(length, MIN((size_t)room, BOUNCE_BYTES_MAX));
     CLEANUP(free_scoped) char *bounce = malloc(length);
     if (!bounce || byte_ring_reserve(&pipe->ring, length) < 0)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not follow cleanup attributes. */
         return -ENOMEM;
 
     struct io io;

@@ -21,6 +21,12 @@ struct terminal *terminal_of_caller(void)
     return terminal && !terminal->hung_up ? terminal : NULL;
 }
 
+static bool controls_caller(const struct terminal *terminal)
+{
+    const struct terminal *own = terminal_of_caller();
+    return own && own == terminal;
+}
+
 pid_t terminal_foreground_group(const struct terminal *terminal)
 {
     return terminal->hung_up ? 0 : terminal->foreground;
@@ -43,7 +49,7 @@ void terminal_resize(struct terminal *terminal, const struct winsize *size)
 int terminal_check_foreground(struct terminal *terminal, int signal)
 {
     pid_t group = caller->process_group();
-    if (terminal_of_caller() != terminal || !terminal->foreground || group == terminal->foreground)
+    if (!controls_caller(terminal) || !terminal->foreground || group == terminal->foreground)
         return 0;
     if (caller->blocks_or_ignores(signal))
         return signal == SIGTTIN ? -EIO : 0;
@@ -111,7 +117,7 @@ static int set_foreground(struct terminal *terminal, guest_address argument)
         return -EFAULT;
     if (group < 0)
         return -EINVAL;
-    if (terminal_of_caller() != terminal)
+    if (!controls_caller(terminal))
         return -ENOTTY;
     pid_t session = caller->session_of_group(group);
     if (session != terminal->session)
@@ -124,7 +130,7 @@ long terminal_job_ioctl(struct file *file, unsigned request, guest_address argum
 {
     struct terminal *terminal = file->object;
     bool master = terminal_file_is_master(file);
-    bool ours = terminal_of_caller() == terminal;
+    bool ours = controls_caller(terminal);
     switch (request) {
     case TIOCSCTTY:
         return terminal_become_controlling(terminal, file->flags, argument == 1);

@@ -53,7 +53,7 @@ struct http_message {
 
 /* Starts a message, in a zeroed or a used structure. */
 void http_message_begin(struct http_message *message, llhttp_type_t type,
-                        http_body_function *on_body, void *context);
+                        http_body_function *body_function, void *context);
 void http_message_free(struct http_message *message);
 /* Takes input up to the next step. After HTTP_STEP_HEAD, call it again even with no input. */
 enum http_step http_message_parse(struct http_message *message, struct buffer *input);

@@ -24,7 +24,7 @@ void pid_hold(pid_t pid);
 void pid_release(pid_t pid);
 
 /* task.c */
-void tasks_set_limit(uint64_t limit);
+void tasks_set_limit(uint64_t wanted);
 /* It has a fiber that has not been woken, and nothing else. Fails with -EAGAIN or -ENOMEM. */
 MUST_CHECK int task_create(void (*entry)(void *task), struct task **task);
 /* Lets go of its descriptors and the like. */

@@ -65,6 +65,7 @@ static void remove_entry(struct signal_queue *queue, struct queued_signal *entry
 {
     int signal = entry->info.si_signo;
     free_entry(entry);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): the entry is off the list. */
     if (!find_from(queue->entries.first, signal))
         queue->set &= ~SIGNAL_BIT(signal);
 }

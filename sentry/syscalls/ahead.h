@@ -5,7 +5,7 @@
 #include "sentry/kernel/task.h"
 #include "syscall.h"
 
-void ahead_start(struct published *published);
+void ahead_start(struct published *table);
 /* Around each call. The second may park. */
 void ahead_begin_call(struct task *task, const struct syscall *call);
 void ahead_end_call(struct task *task, const struct syscall *call, long result);

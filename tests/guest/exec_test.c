@@ -88,7 +88,9 @@ HELPER(inspect)
 {
     struct sigaction action;
     sigset_t set;
-    CHECK_EQUAL(getpid(), strtol(getenv("EXPECTED_PID"), NULL, 10));
+    const char *expected = getenv("EXPECTED_PID");
+    CHECK(expected);
+    CHECK_EQUAL(getpid(), strtol(expected, NULL, 10));
     CHECK_EQUAL(gettid(), getpid());
     CHECK_OK(fcntl(20, F_GETFD));
     CHECK_FAILS(fcntl(21, F_GETFD), EBADF);
@@ -116,7 +118,7 @@ TEST(exec_from_a_second_thread_keeps_the_process)
     sigprocmask(SIG_BLOCK, &set, NULL);
     kill(getpid(), SIGTERM);
     signal(SIGUSR1, SIG_IGN);
-    signal(SIGUSR2, exit);
+    signal(SIGUSR2, _exit);
     CHECK_OK(dup3(0, 20, 0));
     CHECK_OK(dup3(0, 21, O_CLOEXEC));
     pthread_t thread;

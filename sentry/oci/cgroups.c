@@ -14,6 +14,7 @@
 #define TEXT_BYTES (128 * KIB)
 #define PAUSE_MICROSECONDS 1000
 #define PAUSES_MAX 10000
+#define PAUSES_A_FREEZE 20
 
 const char *kernel_file_read(const char *directory, const char *name)
 {
@@ -222,6 +223,9 @@ void cgroups_freeze(const struct strings *cgroups, bool frozen)
             fail("cannot use the freezer: %m; pausing needs a cgroup that you may write to");
         if (cgroups_are_frozen(cgroups) == frozen)
             return;
+        /* A guest that waits for a frozen sentry's approval cannot freeze, so let it through. */
+        if (frozen && pauses % PAUSES_A_FREEZE == PAUSES_A_FREEZE - 1)
+            request_freeze(cgroups, false);
         usleep(PAUSE_MICROSECONDS);
     }
     request_freeze(cgroups, false);

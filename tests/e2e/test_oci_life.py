@@ -116,6 +116,12 @@ class Life(OciCase):
         self.oci("pause", "one")
         self.oci("delete", "--force", "one")
 
+    def test_pause_succeeds_while_guests_wait_for_the_sentrys_approval(self):
+        self.start_script("for n in 1 2 3 4; do (while :; do /bin/true; done) & done")
+        for _ in range(60):
+            self.oci("pause", "one")
+            self.oci("resume", "one")
+
     def test_ps_lists_the_host_pids_and_all_are_in_the_cgroup(self):
         self.config["linux"]["cgroupsPath"] = "/mine"
         pid, _ = self.start_script("true")

@@ -185,8 +185,8 @@ def check(options: argparse.Namespace, command: list[str] | None,
         parser.error(f"cannot run {command[0]!r}: there is no such program")
     if options.cpus and options.cpus > len(os.sched_getaffinity(0)):
         parser.error(f"--cpus: there are only {len(os.sched_getaffinity(0))}")
-    for path in filter(None, (options.json, options.svg)):
-        if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+    for path in (options.json, options.svg):
+        if path and (path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK)):
             parser.error(f"cannot write {path}")
 
 

@@ -214,7 +214,19 @@ static int64_t order_clone(struct thread *parent, enum slot_command command, uin
     parent->approval_count = 1;
     parent->slot->operands[0] = operand;
     int64_t result = exchange_command(parent, command);
+    /*
+     * The host restarts a clone that a freeze or a stop interrupts, and the approver refuses the
+     * second attempt. That is only the stub's word, so one more attempt costs one more charge.
+     */
     *approved = approval.used;
+    while (result == -EPERM && approval.used && charge < charge_limit && !parent->space->dead) {
+        charge++;
+        parent->space->charge += command == COMMAND_CLONE_THREAD;
+        approval.used = false;
+        parent->approvals = &approval;
+        parent->approval_count = 1;
+        result = exchange_command(parent, command);
+    }
     if (result > 0 && approval.used)
         return result;
     if (result == -EAGAIN)

@@ -116,11 +116,13 @@ class Life(OciCase):
         self.oci("pause", "one")
         self.oci("delete", "--force", "one")
 
-    def test_pause_succeeds_while_guests_wait_for_the_sentrys_approval(self):
-        self.start_script("for n in 1 2 3 4; do (while :; do /bin/true; done) & done")
-        for _ in range(60):
+    def test_a_pause_in_the_middle_of_a_fork_succeeds_and_so_does_the_fork(self):
+        _, output = self.start_script("for n in 1 2 3 4; do (while :; do /bin/true; done) & done")
+        for _ in range(200):
             self.oci("pause", "one")
             self.oci("resume", "one")
+        self.oci("kill", "one", "KILL")
+        self.assertEqual(output.read(), "")
 
     def test_ps_lists_the_host_pids_and_all_are_in_the_cgroup(self):
         self.config["linux"]["cgroupsPath"] = "/mine"

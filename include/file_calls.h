@@ -8,6 +8,7 @@
 #include "vfs.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
 
 /* The kernel's values; libc's headers have 0 for the first, and add O_DIRECTORY to the second. */
@@ -21,6 +22,16 @@
 
 /* flags may hold AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. Gives a reference. Never parks. */
 MUST_CHECK int vfs_find(int directory, const char *path, int flags, struct dentry **dentry);
+/* Host calls made ahead of an open for reading. Set parent to NULL, and end it after the open. */
+struct prefetch {
+    struct dentry *parent;
+    char name[NAME_MAX + 1];
+    struct statx status;
+    int descriptor;
+};
+void prefetch_begin(struct prefetch *prefetch, int directory, const char *path);
+void prefetch_end(struct prefetch *prefetch);
+
 /* As openat2. */
 MUST_CHECK int vfs_open_how(int directory, const char *path, const struct open_how *how,
                             struct file **file);

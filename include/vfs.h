@@ -23,7 +23,7 @@ struct fs_context;
 
 /* Builds the tree from the launch records, and returns a context at its root. */
 struct fs_context *vfs_start(void);
-/* Writes out what is pending and drops the caches, once no task is left. */
+/* Drops the caches, once no task is left. */
 void vfs_stop(void);
 
 struct fs_context *fs_context_copy(struct fs_context *context); /* NULL if memory is short */

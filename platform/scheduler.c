@@ -18,7 +18,8 @@
 #define STACK_BYTES FIBER_STACK_BYTES
 #endif
 
-#define LOCK_SPINS 1000
+#define LOCK_SPINS 5000
+#define CONTENTION_MEMORY 32
 #define SPARE_FIBERS_MAX 32
 #define LATE_WAKES_MAX 16
 #define HOST_THREAD_STACK_BYTES MIB
@@ -47,12 +48,15 @@ static struct list spare;
 static size_t spare_count;
 static _Atomic uint32_t *late_wakes[LATE_WAKES_MAX];
 static size_t late_wake_count;
+static int late_close = -1;
+static unsigned contended_for; /* more takings of the lock */
 
 /* Not inlined: the address of a thread-local must not be carried across a switch. */
 __attribute__((noinline)) void kernel_lock(void)
 {
     bool held = false;
-    for (int spins = 0; !held && spins < LOCK_SPINS; spins++) {
+    int spins = 0;
+    for (; !held && spins < LOCK_SPINS; spins++) {
         uint32_t expected = LOCK_FREE;
         held = atomic_load_explicit(&lock_word, memory_order_relaxed) == LOCK_FREE &&
                atomic_compare_exchange_strong(&lock_word, &expected, LOCK_HELD);
@@ -61,6 +65,7 @@ __attribute__((noinline)) void kernel_lock(void)
     }
     while (!held && atomic_exchange(&lock_word, LOCK_CONTENDED) != LOCK_FREE)
         HOST(futex, &lock_word, FUTEX_WAIT_PRIVATE, LOCK_CONTENDED);
+    contended_for = spins > 1 ? CONTENTION_MEMORY : contended_for - (contended_for > 0);
     runner = &own_runner;
     fiber_current = runner->fiber;
 }
@@ -72,12 +77,28 @@ void kernel_unlock(void)
     for (size_t i = 0; i < count; i++)
         wakes[i] = late_wakes[i];
     late_wake_count = 0;
+    int descriptor = late_close;
+    late_close = -1;
 
     if (atomic_exchange(&lock_word, LOCK_FREE) == LOCK_CONTENDED)
         HOST(futex, &lock_word, FUTEX_WAKE_PRIVATE, 1);
     /* The word may have been unmapped since. The wake then fails, or is a spurious one. */
     for (size_t i = 0; i < count; i++)
         HOST(futex, wakes[i], FUTEX_WAKE, 1);
+    if (descriptor >= 0)
+        host_close(descriptor);
+}
+
+bool kernel_lock_is_contended(void)
+{
+    return contended_for > 0;
+}
+
+void kernel_close_later(int descriptor)
+{
+    if (late_close >= 0)
+        host_close(late_close);
+    late_close = descriptor;
 }
 
 void scheduler_wake_later(_Atomic uint32_t *word)

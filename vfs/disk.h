@@ -132,6 +132,9 @@ const char *disk_path(const struct dentry *dentry, const char *name);
 /* The same from the real root, with its leading slash. */
 const char *disk_guest_path(const struct dentry *directory, const char *name);
 
+/* disk_prefetch.c. What is known of this name already, or NULL. */
+struct prefetch *disk_prefetched(const struct dentry *dentry, enum layer layer);
+
 /* disk_lookup.c */
 MUST_CHECK int disk_lookup(struct dentry *dentry);
 bool disk_revalidate(struct dentry *dentry);

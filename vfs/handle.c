@@ -3,6 +3,7 @@
 
 #include "host.h"
 #include "report.h"
+#include "wait.h"
 
 #include <errno.h>
 
@@ -33,8 +34,12 @@ static size_t idle_limit(void)
 
 static void trim(size_t count)
 {
-    while (idle_count > count)
-        handle_close(LIST_ITEM(idle.first, struct handle, idle));
+    while (idle_count > count) {
+        struct handle *handle = LIST_ITEM(idle.first, struct handle, idle);
+        leave_idle(handle);
+        handle->open = false;
+        kernel_close_later(handle->descriptor);
+    }
 }
 
 int handle_open_host(int directory, const char *name, int flags, mode_t mode)
@@ -44,6 +49,7 @@ int handle_open_host(int directory, const char *name, int flags, mode_t mode)
         return descriptor;
     /* The newest is kept: it may be the directory. */
     trim(1);
+    kernel_close_later(-1);
     descriptor = host_open(directory, name, flags, mode);
     if (descriptor != -EMFILE)
         return descriptor;

@@ -19,6 +19,9 @@
 
 #define DEFAULT_PAGES 16
 #define SCARCE_PAGES 2
+#define NAP_NANOSECONDS 400000
+#define BRIEF_WAITS_BEFORE_NAP 16
+#define WAITS_AFTER_FAILED_NAP 256
 #define READABLE (POLLIN | POLLRDNORM)
 #define WRITABLE (POLLOUT | POLLWRNORM)
 
@@ -190,11 +193,38 @@ void pipe_consume(struct pipe *pipe, size_t length)
         pipe_wake(pipe, WRITABLE);
 }
 
+/*
+ * A reader that is woken for every short line costs more than the lines do. When it has waited
+ * briefly many times in a row, it naps and takes what has gathered. A nap that gathers only one
+ * write shows that the writer was waiting for the reader, so then there are none for a long time.
+ */
+static ssize_t gather(struct pipe *pipe)
+{
+    int64_t start = clock_monotonic();
+    uint64_t writes = pipe->writes;
+    bool naps = pipe->brief_waits >= BRIEF_WAITS_BEFORE_NAP;
+    if (naps && wait_on(&pipe->queues[O_RDWR], POLLHUP, start + NAP_NANOSECONDS) == -ETIMEDOUT &&
+        pipe->writes - writes < 2)
+        pipe->brief_waits = -WAITS_AFTER_FAILED_NAP;
+    ssize_t available = pipe_wait_for_data(pipe, false);
+    bool is_short = available < (ssize_t)PAGE_BYTES * (naps ? 4 : 1);
+    if (is_short && clock_monotonic() - start < NAP_NANOSECONDS * (1 + 2 * naps))
+        pipe->brief_waits = MIN(pipe->brief_waits + 1, BRIEF_WAITS_BEFORE_NAP);
+    else
+        pipe->brief_waits = MIN(pipe->brief_waits, 0);
+    return available;
+}
+
 static ssize_t pipe_read(struct file *file, struct io *io, UNUSED int64_t *offset, int flags)
 {
     struct pipe *pipe = pipe_of(file);
     size_t wanted = io->remaining;
-    ssize_t available = wanted ? pipe_wait_for_data(pipe, flags & O_NONBLOCK) : 0;
+    if (!wanted)
+        return 0;
+    bool would_wait = !pipe->ring.length && pipe->writers && !(flags & O_NONBLOCK);
+    ssize_t available = would_wait && wanted >= PAGE_BYTES
+                            ? gather(pipe)
+                            : pipe_wait_for_data(pipe, flags & O_NONBLOCK);
     if (available <= 0)
         return available;
 
@@ -251,6 +281,7 @@ static ssize_t pipe_write(struct file *file, struct io *io, UNUSED int64_t *offs
         return 0;
     if (pipe->readers == 0)
         return broken_pipe();
+    pipe->writes++;
     ssize_t done = merge_into_last_page(pipe, io);
     while (done >= 0 && io->remaining > 0) {
         ssize_t room = pipe_wait_for_room(pipe, flags & O_NONBLOCK);

@@ -30,6 +30,9 @@ struct pipe {
     bool draining, filling;
     struct wait_queue queues[3]; /* by access mode; blocked calls wait on O_RDWR's */
 
+    uint64_t writes;
+    int brief_waits; /* of its readers, in a row; negative after a nap that did not pay */
+
     struct pipe **slot; /* in a FIFO's node; NULL for an unnamed pipe */
 };
 

@@ -69,8 +69,9 @@ static void close_sandbox(UNUSED void *owner)
     task_free(init_process->leader);
     process_put(init_process);
     fs_context_put(root);
-    vfs_stop();
 #ifdef INTERPOSE_SANITIZE
+    /* Nothing is pending in the caches, so they are freed only to look for leaks. */
+    vfs_stop();
     object_counts_check();
 #endif
     platform_exit();

@@ -143,6 +143,17 @@ ssize_t io_drain(struct io *io, io_move *move, void *context)
 /* clang-format off */
 void kernel_lock(void) {}
 void kernel_unlock(void) {}
+
+bool kernel_lock_is_contended(void)
+{
+    return false;
+}
+
+void kernel_close_later(int descriptor)
+{
+    if (descriptor >= 0)
+        host_close(descriptor);
+}
 void report_limit(const char *format, ...) {}
 void report_masked_read(const char *path) {}
 void report_unsupported(const char *format, ...) {}

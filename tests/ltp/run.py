@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs Linux Test Project binaries, each in a sandbox of its own, and compares with exceptions.txt.
 
-    tests/ltp/run [--interpose PROGRAM] [--jobs N] [--logs DIR] BINARIES [TEST...]
+    tests/ltp/run.py [--interpose PROGRAM] [--jobs N] [--logs DIR] BINARIES [TEST...]
 
 BINARIES is a directory of built tests. Without names it runs those of tests.txt. Run it as an
 ordinary user. A skip is not a pass. It exits with 1 if a test that is not excepted does not pass.

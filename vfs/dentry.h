@@ -68,5 +68,6 @@ void extended_replace(struct node *node, char *bytes, size_t length);
 MUST_CHECK int dentry_refresh(struct dentry *dentry);
 void node_fill_status(const struct node *node, struct statx *status);
 
-/* A file that has no operations yet. dentry may be NULL. Returns NULL if memory is short. */
-struct file *file_create(struct dentry *dentry, struct node *node, int flags);
+/* A file that has no operations yet. dentry may be NULL. Fails with -ENFILE or -ENOMEM. */
+MUST_CHECK int file_create(struct dentry *dentry, struct node *node, int flags,
+                           struct file **created);

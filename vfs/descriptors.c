@@ -4,6 +4,7 @@
  * A slot is emptied before its file is put, so whatever that sets off sees a consistent table.
  */
 #include "caller.h"
+#include "launch.h"
 #include "locks.h"
 #include "report.h"
 
@@ -13,7 +14,8 @@
 #include <sys/resource.h>
 
 #define FIRST_CAPACITY 64
-#define CLAIMS_MAX 16 /* in one table; each new descriptor looks at them all */
+#define TABLE_BYTES_MAX (512 * MIB) /* of all tables together */
+#define CLAIMS_MAX 16               /* in one table; each new descriptor looks at them all */
 
 struct slot {
     struct file *file;
@@ -33,6 +35,20 @@ struct descriptor_table {
 static struct list all_claims;
 static struct object_count table_count = {.name = "descriptor tables"};
 
+static size_t table_bytes;
+
+static bool has_room(size_t bytes)
+{
+    static uint64_t limit;
+    if (!limit) {
+        uint64_t share = launch_limit("memory", UINT64_MAX) / 2;
+        limit = MIN(share, TABLE_BYTES_MAX);
+    }
+    if (table_bytes + bytes > limit)
+        report_limit("descriptor tables (%lu MiB)", limit / MIB);
+    return table_bytes + bytes <= limit;
+}
+
 static int reserve(struct descriptor_table *table, int descriptor)
 {
     if (descriptor < table->capacity)
@@ -40,10 +56,12 @@ static int reserve(struct descriptor_table *table, int descriptor)
     int capacity = MAX(table->capacity, FIRST_CAPACITY);
     while (capacity <= descriptor)
         capacity *= 2;
-    struct slot *slots = realloc(table->slots, capacity * sizeof(*slots));
+    size_t added = (capacity - table->capacity) * sizeof(struct slot);
+    struct slot *slots = has_room(added) ? realloc(table->slots, capacity * sizeof(*slots)) : NULL;
     if (!slots)
         return -ENOMEM;
-    memset(slots + table->capacity, 0, (capacity - table->capacity) * sizeof(*slots));
+    memset(slots + table->capacity, 0, added);
+    table_bytes += added;
     table->slots = slots;
     table->capacity = capacity;
     return 0;
@@ -167,6 +185,7 @@ void descriptor_table_put(struct descriptor_table *table)
         if (table->slots[i].file)
             close_slot(table, i);
     }
+    table_bytes -= table->capacity * sizeof(*table->slots);
     free(table->slots);
     free(table);
     object_count_add(&table_count, -1);
@@ -235,7 +254,10 @@ static int lowest_free(struct descriptor_table *table, int lowest)
         descriptor++;
     if (lowest <= table->first_free)
         table->first_free = descriptor;
-    return descriptor < descriptor_limit() ? descriptor : -EMFILE;
+    if (descriptor < descriptor_limit())
+        return descriptor;
+    report_limit("descriptors of one process (ulimit -n %d)", descriptor_limit());
+    return -EMFILE;
 }
 
 bool descriptor_is_available(void)

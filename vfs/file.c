@@ -5,6 +5,7 @@
  * mounted.
  */
 #include "caller.h"
+#include "launch.h"
 #include "locks.h"
 #include "names.h"
 #include "notify.h"
@@ -17,6 +18,8 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#define FILE_BYTES KIB /* about what one costs, with its node and its object */
 
 static struct object_count file_count = {.name = "files"};
 static const struct file_operations no_operations;
@@ -35,11 +38,25 @@ static struct filesystem *anonymous_filesystem(mode_t mode)
     return S_ISSOCK(mode) ? &sockets : &others;
 }
 
-struct file *file_create(struct dentry *dentry, struct node *node, int flags)
+static long open_files_limit(void)
 {
+    static long limit;
+    if (!limit) {
+        uint64_t affordable = launch_limit("memory", UINT64_MAX) / FILE_BYTES;
+        limit = MIN(affordable, DESCRIPTORS_MAX);
+    }
+    return limit;
+}
+
+int file_create(struct dentry *dentry, struct node *node, int flags, struct file **created)
+{
+    if (file_count.live >= open_files_limit()) {
+        report_limit("open files of all processes (%ld)", open_files_limit());
+        return -ENFILE;
+    }
     struct file *file = malloc(sizeof(*file));
     if (!file)
-        return NULL;
+        return -ENOMEM;
     *file = (struct file){
         .references = 1,
         .operations = &no_operations,
@@ -48,7 +65,8 @@ struct file *file_create(struct dentry *dentry, struct node *node, int flags)
         .node = node_get(node),
     };
     object_count_add(&file_count, 1);
-    return file;
+    *created = file;
+    return 0;
 }
 
 int file_create_anonymous(const struct file_operations *operations, void *object, int flags,
@@ -62,10 +80,11 @@ int file_create_anonymous(const struct file_operations *operations, void *object
         node->attributes.uid = caller->credentials()->fsuid;
         node->attributes.gid = caller->credentials()->fsgid;
     }
-    *file = file_create(NULL, node, flags & ~O_CLOEXEC);
+    *file = NULL;
+    int error = file_create(NULL, node, flags & ~O_CLOEXEC, file);
     node_put(node);
-    if (!*file)
-        return -ENOMEM;
+    if (error)
+        return error;
     (*file)->operations = operations;
     (*file)->object = object;
     return 0;

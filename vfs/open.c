@@ -85,13 +85,14 @@ static int open_dentry(struct dentry *dentry, int flags, struct file **opened)
 {
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no error is above zero. */
     bool reopens = dentry->origin && !(flags & O_PATH);
-    SCOPED_FILE *file = file_create(reopens ? NULL : dentry, dentry->node, flags);
-    if (!file)
-        return -ENOMEM;
+    SCOPED_FILE *file = NULL;
+    int error = file_create(reopens ? NULL : dentry, dentry->node, flags, &file);
+    if (error)
+        return error;
     if (!(flags & O_PATH)) {
         file->counts_as_open = true;
         file->node->opens++;
-        int error = attach_operations(file, dentry->origin);
+        error = attach_operations(file, dentry->origin);
         if (error)
             return error;
         file->flags |= OPEN_LARGE_FILE;

@@ -226,8 +226,10 @@ static int open_memory_file(struct dentry *dentry, unsigned flags, struct file *
     node->node.attributes.links = 0;
     node->sealable = flags & (MFD_ALLOW_SEALING | MEMORY_FILE_NOT_EXECUTABLE);
     dentry->deleted = true;
-    SCOPED_FILE *file = file_create(dentry, dentry->node, O_RDWR | OPEN_LARGE_FILE);
-    int error = file ? tmpfs_open(file) : -ENOMEM;
+    SCOPED_FILE *file = NULL;
+    int error = file_create(dentry, dentry->node, O_RDWR | OPEN_LARGE_FILE, &file);
+    if (!error)
+        error = tmpfs_open(file);
     if (!error)
         *opened = file_get(file);
     return error;

@@ -16,17 +16,29 @@
 #include <string.h>
 
 #define HEAP_FILE_BYTES_MAX ((int64_t)(256 * KIB))
-#define DEFAULT_ALLOWANCE (8 * GIB)
+#define DEFAULT_ALLOWANCE_MIN (256 * MIB)
+#define DEFAULT_ALLOWANCE_MAX (8 * GIB)
 #define BLOCK_BYTES 512
 
 static struct list hosted_nodes;
 static int64_t total_charged;
 
+/* Half of what the host had to spare at the start, so that filling it leaves the host alive. */
+static uint64_t default_allowance(void)
+{
+    uint64_t half = DEFAULT_ALLOWANCE_MAX;
+    LAUNCH_FOR_EACH(record, "machine") {
+        if (strcmp(record->fields[0], "available") == 0)
+            half = strtoull(record->fields[1], NULL, 10) / 2 / KIB * MIB;
+    }
+    return MIN(MAX(half, DEFAULT_ALLOWANCE_MIN), DEFAULT_ALLOWANCE_MAX);
+}
+
 static int64_t allowance(void)
 {
     static int64_t bytes;
     if (!bytes) {
-        uint64_t limit = launch_limit("memory", DEFAULT_ALLOWANCE);
+        uint64_t limit = launch_limit("memory", default_allowance());
         bytes = MIN(limit, INT64_MAX / 4);
     }
     return bytes;

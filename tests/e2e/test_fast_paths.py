@@ -37,3 +37,12 @@ class FastPaths(Case):
         _, _, crossings = self.counts("cat", *names)
         _, _, slow_crossings = self.counts("cat", *names, switches=("no-shortcuts",))
         self.assertLess(crossings, slow_crossings - 500)
+
+    def test_readers_on_many_cores_get_each_cold_file_and_no_masked_one(self):
+        for number in range(1000):
+            self.write(f"tree/{number % 10}/{number}.txt", f"{number}\n")
+            self.write(f"tree/{number % 10}/{number}.key", "secret\n")
+        lines = self.shell("find tree -type f | xargs -P 4 -n 250 grep -H '' --line-buffered",
+                           flags=("--mask", "*.key"))
+        expected = [f"tree/{number % 10}/{number}.txt:{number}" for number in range(1000)]
+        self.assertCountEqual(lines.splitlines(), expected)

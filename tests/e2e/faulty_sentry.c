@@ -66,11 +66,11 @@ WRAP(command_start, void, (unsigned walls))
     __real_command_start(walls);
 }
 
-WRAP(vfs_stop, void, (void))
+WRAP(sites_stop, void, (void))
 {
     char line[64];
     int length = snprintf(line, sizeof(line), "requests: %ld\n", seen);
     if (!count)
         host_write(2, line, length, HOST_POSITION, 0);
-    __real_vfs_stop();
+    __real_sites_stop();
 }

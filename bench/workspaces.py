@@ -37,7 +37,7 @@ class Recipe:
         digest = hashlib.sha256(Path(__file__).read_bytes())
         for source in inputs:
             if not source.exists():
-                raise Unavailable(f"{source} is missing; build the project first")
+                raise Unavailable(f"{source} is missing; build it with tests/run")
             digest.update(source.read_bytes())
         stamp = path.with_suffix(".stamp")
         if path.is_dir() and stamp.exists() and stamp.read_text() == digest.hexdigest():

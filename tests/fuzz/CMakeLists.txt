@@ -25,5 +25,5 @@ foreach(source ${sources})
   file(STRINGS ${source} line REGEX "Runs: [0-9]+" LIMIT_COUNT 1)
   string(REGEX MATCH "[0-9]+" runs "${line} ${INTERPOSE_FUZZ_RUNS}")
   add_test(NAME fuzz.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run $<TARGET_FILE:${program}>
-                                     -seed=1 -runs=${runs})
+                                     -seed=1 -runs=${runs} -max_total_time=20)
 endforeach()

@@ -69,7 +69,7 @@ foreach(source ${e2e_sources})
   interpose_python_test(${name} -m unittest ${module})
 endforeach()
 
-set_tests_properties(e2e.install PROPERTIES LABELS unsanitized)
+set_tests_properties(e2e.install e2e.oci_engines PROPERTIES LABELS unsanitized)
 
 # e2e/test_layout.py reads these.
 foreach(program interpose interpose-sentry interpose-proxy)

@@ -73,26 +73,10 @@ static int compare_entries(const void *first, const void *second, void *names)
     return order ? order : (left > right) - (left < right);
 }
 
-/* Shell sort: for a large array, qsort would ask the host how much memory it has. */
-static void sort_entries(struct listing_entry *entries, size_t count, char *names)
-{
-    size_t gap = 1;
-    while (gap < count / 3)
-        gap = 3 * gap + 1;
-    for (; gap; gap /= 3) {
-        for (size_t i = gap; i < count; i++) {
-            struct listing_entry entry = entries[i];
-            size_t j = i;
-            for (; j >= gap && compare_entries(&entries[j - gap], &entry, names) > 0; j -= gap)
-                entries[j] = entries[j - gap];
-            entries[j] = entry;
-        }
-    }
-}
-
 static void drop_repeats(struct listing *listing, size_t first)
 {
-    sort_entries(listing->entries + first, listing->count - first, listing->names);
+    qsort_r(listing->entries + first, listing->count - first, sizeof(*listing->entries),
+            compare_entries, listing->names);
     size_t kept = first + 1;
     for (size_t i = kept; i < listing->count; i++) {
         if (strcmp(listing_name(listing, i), listing_name(listing, kept - 1)) != 0)

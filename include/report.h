@@ -11,6 +11,8 @@ void report_masked_read(const char *path);
 /* Ends the sandbox with status 125 and one line that gives the cause and the remedy. */
 PRINTF_LIKE(1, 2) _Noreturn void report_fatal(const char *format, ...);
 void report_send(const struct control_message *message);
+/* The same, on the channel of a command that joined later. */
+void report_send_to(int channel, const struct control_message *message);
 
 /*
  * Counts the times that something came in from outside: input, a signal, data from the proxy.

@@ -15,11 +15,16 @@
 
 uint64_t outside_events;
 
-void report_send(const struct control_message *message)
+void report_send_to(int channel, const struct control_message *message)
 {
     size_t length = offsetof(struct control_message, text) + strlen(message->text) + 1;
-    while (host_write(LAUNCH_CONTROL, message, length, HOST_POSITION, 0) == -EINTR)
+    while (host_write(channel, message, length, HOST_POSITION, 0) == -EINTR)
         continue;
+}
+
+void report_send(const struct control_message *message)
+{
+    report_send_to(LAUNCH_CONTROL, message);
 }
 
 static void send_once(const struct control_message *message)

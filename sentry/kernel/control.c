@@ -20,13 +20,6 @@ struct query {
 
 static struct list queries;
 
-static void send_message(int channel, const struct control_message *message)
-{
-    size_t length = offsetof(struct control_message, text) + strlen(message->text) + 1;
-    while (host_write(channel, message, length, HOST_POSITION, 0) == -EINTR)
-        continue;
-}
-
 void control_send(int channel, enum control_kind kind, int64_t first, int64_t second)
 {
     struct control_message message;
@@ -34,7 +27,7 @@ void control_send(int channel, enum control_kind kind, int64_t first, int64_t se
     message.kind = kind;
     message.values[0] = first;
     message.values[1] = second;
-    send_message(channel, &message);
+    report_send_to(channel, &message);
 }
 
 int control_refuse(int channel, int status, const char *format, ...)
@@ -44,7 +37,7 @@ int control_refuse(int channel, int status, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message.text, sizeof(message.text), format, arguments);
     va_end(arguments);
-    send_message(channel, &message);
+    report_send_to(channel, &message);
     return status;
 }
 
@@ -55,7 +48,7 @@ static void ask(const struct control_message *question, int64_t values[8])
     struct query query = {.values = values};
     sleep_lock_take(&turn);
     list_append(&queries, &query.link);
-    send_message(LAUNCH_CONTROL, question);
+    report_send_to(LAUNCH_CONTROL, question);
     while (list_is_linked(&query.link))
         wait_on_uninterruptibly(&query.queue);
     sleep_lock_release(&turn);

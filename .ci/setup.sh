@@ -36,10 +36,11 @@ is_present() {
     return 1
 }
 
+# grep reads to the end: under pipefail a writer that is cut short counts as a failure.
 first_available() {
     for choice in $(alternatives "$1"); do
         case $choice in /*) continue ;; esac
-        apt-cache policy "$choice" 2>/dev/null | grep -q 'Candidate: [0-9]' && break
+        apt-cache policy "$choice" 2>/dev/null | grep 'Candidate: [0-9]' >/dev/null && break
     done
     printf '%s\n' "$choice"
 }

@@ -151,9 +151,13 @@ class Case(unittest.TestCase):
 
     def hand_over(self):
         """Gives the ordinary user what the test has made since the last call."""
-        if self.switch_user:
-            subprocess.run(["chown", "-Rh", "--from=0", f"{NOBODY}:{NOBODY}", self.root],
-                           check=True)
+        if not self.switch_user:
+            return
+        errors = subprocess.run(["chown", "-Rh", "--from=0", f"{NOBODY}:{NOBODY}", self.root],
+                                env={"PATH": SYSTEM_PATH}, stderr=subprocess.PIPE).stderr
+        # A program that the test has started may be removing files meanwhile.
+        self.assertEqual([line for line in errors.splitlines()
+                          if not line.endswith(b"No such file or directory")], [])
 
     def spawn(self, command, env=None, cwd=None, **options):
         """Starts a host program as the test's user. Streams are pipes of text, unless given."""

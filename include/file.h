@@ -22,7 +22,7 @@ struct mapping_source {
     bool may_write; /* whether a shared mapping may become writable */
 };
 
-/* Any member may be NULL. All but poll, queue and release may park. */
+/* Any member may be NULL. All but quiet_reader, poll, queue and release may park. */
 struct file_operations {
     const char *kind; /* as /proc/PID/fd shows a file with no path: "pipe", "[eventfd]" */
     bool is_sink;     /* every write succeeds, and has no effect */
@@ -33,9 +33,8 @@ struct file_operations {
      */
     ssize_t (*read)(struct file *file, struct io *io, int64_t *offset, int flags);
     ssize_t (*write)(struct file *file, struct io *io, int64_t *offset, int flags);
-    /* Reads the start of the file if that leaves no trace, and otherwise fails. It does not park.
-     */
-    ssize_t (*peek)(struct file *file, void *buffer, size_t length);
+    /* A host descriptor whose reads leave no trace, valid while the file lives; or an error. */
+    int (*quiet_reader)(struct file *file);
     int64_t (*seek)(struct file *file, int64_t offset, int whence);
 
     /* The poll bits that hold now, and the queue woken when they may have changed. */
@@ -76,8 +75,7 @@ struct file {
     struct dentry *dentry; /* NULL for a file with no path */
     struct node *node;
     struct list watchers;
-    /* Given at its first large read, and anew if node->writer_opens has moved: see
-     * syscalls/ahead.c. */
+    /* Given at its first large read, and anew if node->writer_opens has moved: see lease.h. */
     uint64_t view_name, view_writer_opens;
 
     /* The VFS's own. */
@@ -138,7 +136,7 @@ struct descriptor_table *descriptor_table_create(void);
 struct descriptor_table *descriptor_table_copy(struct descriptor_table *table);
 struct descriptor_table *descriptor_table_get(struct descriptor_table *table);
 void descriptor_table_put(struct descriptor_table *table);
-bool descriptor_table_is_shared(const struct descriptor_table *table);
+unsigned descriptor_table_users(const struct descriptor_table *table);
 void descriptor_table_close_on_exec(struct descriptor_table *table);
 /* The lowest open descriptor that is at least from, or -1. */
 int descriptor_table_next(const struct descriptor_table *table, int from);
@@ -154,15 +152,19 @@ struct descriptor_claim {
     struct list_link link, table_link;
     struct descriptor_table *table; /* NULL if nothing is claimed */
     int descriptor;
+    const void *holder; /* a table has the claims of one at a time */
     bool (*is_closed)(struct descriptor_claim *claim);
-    /* Brings the file up to date. Returns whether the descriptor was closed. */
-    bool (*settle)(struct descriptor_claim *claim, struct file *file);
+    /* Returns what the descriptor is now: the file, up to date; a reference to another; or NULL. */
+    struct file *(*settle)(struct descriptor_claim *claim, struct file *file, bool *close_on_exec);
 };
 
-/* On an open descriptor of the caller's. It may end another claim. */
+/* On an open descriptor of the caller's that has no claim. It may end others. */
 void descriptor_claim_begin(struct descriptor_claim *claim, int descriptor);
 void descriptor_claim_end(struct descriptor_claim *claim);
+void descriptor_claims_end_closed(const struct descriptor_table *table);
 void descriptor_claims_end_all(void);
+/* The caller's lowest descriptor that is neither open nor claimed, or its limit. */
+int descriptor_lowest_empty(void);
 
 /* On the caller's table. descriptor_get returns a reference, or NULL if closed or O_PATH. */
 struct file *descriptor_get(int descriptor);

@@ -22,16 +22,22 @@
 
 /* flags may hold AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. Gives a reference. Never parks. */
 MUST_CHECK int vfs_find(int directory, const char *path, int flags, struct dentry **dentry);
-/* Host calls made ahead of an open for reading. Set parent to NULL, and end it after the open. */
+/* Host calls made ahead of a lookup or an open. Set parent to NULL, and end it afterwards. */
 struct prefetch {
     struct dentry *parent;
     char name[NAME_MAX + 1];
     struct statx status;
     int descriptor;
+    bool found;
 };
+/* For an open that only reads. */
 void prefetch_begin(struct prefetch *prefetch, int directory, const char *path);
 void prefetch_end(struct prefetch *prefetch);
 
+/* Whether nobody could tell when the file is opened, read or closed. */
+bool dentry_is_unobserved(const struct dentry *dentry);
+/* Opens what a lookup has found. */
+MUST_CHECK int vfs_open_dentry(struct dentry *dentry, int flags, struct file **file);
 /* As openat2. */
 MUST_CHECK int vfs_open_how(int directory, const char *path, const struct open_how *how,
                             struct file **file);
@@ -63,6 +69,7 @@ MUST_CHECK ssize_t vfs_working_directory(char *buffer);
 
 /* Fills io with struct linux_dirent64, or with the older struct linux_dirent. */
 MUST_CHECK ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout);
+bool file_is_at_end_of_directory(const struct file *file);
 MUST_CHECK int64_t file_seek(struct file *file, int64_t offset, int whence);
 MUST_CHECK int file_allocate(struct file *file, int mode, int64_t offset, int64_t length);
 MUST_CHECK int file_sync(struct file *file);

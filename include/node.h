@@ -18,6 +18,7 @@ struct fs_context;
 struct launch_record;
 struct listing;
 struct pipe;
+struct scan;
 
 struct filesystem {
     const char *type; /* as /proc/mounts names it */
@@ -100,6 +101,7 @@ struct dentry {
     struct list_link sibling;
     struct list_link unused;
     struct file *origin; /* the file with no path that this stands for */
+    struct scan *scan;   /* of a directory that was listed lately */
     bool cached;
     bool deleted;
     bool pinned;   /* holds a reference to itself for as long as it is cached */

@@ -94,9 +94,9 @@ void kernel_unlock(void);
 void kernel_lock(void);
 /* Whether a host thread has had to wait for it lately. */
 bool kernel_lock_is_contended(void);
-/* Closes a host descriptor when the lock is next given up, or at the next call, which may pass -1.
- */
+/* Closes a host descriptor when the lock is next given up, or at kernel_close_now. */
 void kernel_close_later(int descriptor);
+void kernel_close_now(void);
 
 /* Parks while a worker thread runs slow host I/O (fsync, a large copy) without the lock. */
 long wait_for_worker(long (*work)(void *context), void *context);

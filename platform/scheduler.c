@@ -22,6 +22,7 @@
 #define CONTENTION_MEMORY 32
 #define SPARE_FIBERS_MAX 32
 #define LATE_WAKES_MAX 16
+#define LATE_CLOSES_MAX 40
 #define HOST_THREAD_STACK_BYTES MIB
 
 enum {
@@ -48,7 +49,8 @@ static struct list spare;
 static size_t spare_count;
 static _Atomic uint32_t *late_wakes[LATE_WAKES_MAX];
 static size_t late_wake_count;
-static int late_close = -1;
+static int late_closes[LATE_CLOSES_MAX];
+static size_t late_close_count;
 static unsigned contended_for; /* more takings of the lock */
 
 /* Not inlined: the address of a thread-local must not be carried across a switch. */
@@ -77,16 +79,19 @@ void kernel_unlock(void)
     for (size_t i = 0; i < count; i++)
         wakes[i] = late_wakes[i];
     late_wake_count = 0;
-    int descriptor = late_close;
-    late_close = -1;
+    int closes[LATE_CLOSES_MAX];
+    size_t close_count = late_close_count;
+    for (size_t i = 0; i < close_count; i++)
+        closes[i] = late_closes[i];
+    late_close_count = 0;
 
     if (atomic_exchange(&lock_word, LOCK_FREE) == LOCK_CONTENDED)
         HOST(futex, &lock_word, FUTEX_WAKE_PRIVATE, 1);
     /* The word may have been unmapped since. The wake then fails, or is a spurious one. */
     for (size_t i = 0; i < count; i++)
         HOST(futex, wakes[i], FUTEX_WAKE, 1);
-    if (descriptor >= 0)
-        host_close(descriptor);
+    for (size_t i = 0; i < close_count; i++)
+        host_close(closes[i]);
 }
 
 bool kernel_lock_is_contended(void)
@@ -94,11 +99,17 @@ bool kernel_lock_is_contended(void)
     return contended_for > 0;
 }
 
+void kernel_close_now(void)
+{
+    while (late_close_count)
+        host_close(late_closes[--late_close_count]);
+}
+
 void kernel_close_later(int descriptor)
 {
-    if (late_close >= 0)
-        host_close(late_close);
-    late_close = descriptor;
+    if (late_close_count == LATE_CLOSES_MAX)
+        kernel_close_now();
+    late_closes[late_close_count++] = descriptor;
 }
 
 void scheduler_wake_later(_Atomic uint32_t *word)

@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "ahead.h"
 #include "layout.h"
 #include "x86_64/registers.h"
 
@@ -116,51 +117,11 @@ struct fault {
 struct task_mirror {
     int32_t pid, tid, parent_pid;
     uint32_t uid, euid, gid, egid;
+    uint32_t shares;          /* SHARES_* bits */
     _Atomic uint64_t blocked; /* the stub writes this, then reads pending */
     _Atomic uint64_t pending; /* the sentry writes this, then reads blocked */
     uint64_t clear_tid_address;
     uint64_t robust_list;
-};
-
-/*
- * Counters that move whenever an answer about files may have changed. The first covers which names
- * exist and who may use them; the second, that and every file's contents and times.
- */
-enum generation {
-    GENERATION_NAMES,
-    GENERATION_ALL,
-    GENERATION_COUNT
-};
-
-/* Comes with each result: whether the stub may give it again, and under which generations. */
-struct keeping {
-    bool allowed;
-    uint64_t generations[GENERATION_COUNT];
-};
-
-#define STAT_BYTES 144
-#define STATX_BYTES 256
-#define LEASE_BYTES (32 * KIB)
-#define LEASE_HELD (1UL << 63)
-#define LEASE_CLOSED (1UL << 62)
-#define LEASE_OFFSET (LEASE_CLOSED - 1)
-
-/*
- * One descriptor of a read-only file, which the thread may read, seek, stat and close by itself.
- * It moves the offset, or closes, by compare-and-swap on state. The sentry swaps state for 0 before
- * anything else looks at the descriptor, and applies what it finds there.
- */
-struct lease {
-    _Atomic uint64_t state;
-    int32_t descriptor;
-    uint64_t start, length; /* the part of the file that can be read */
-    uint64_t bytes;         /* where that is: leased_bytes, or the thread's view */
-    uint64_t end;           /* the file's size, or UINT64_MAX if that has not been seen */
-    uint64_t generation;
-    bool is_sink; /* instead of all that, it may be written, to no effect */
-    bool has_status;
-    unsigned char stat[STAT_BYTES];
-    unsigned char statx[STATX_BYTES];
 };
 
 struct slot {
@@ -182,9 +143,9 @@ struct slot {
     struct fault fault;
     uint64_t fs_base, gs_base;
     _Alignas(64) uint64_t call_count, trap_count; /* for --diagnostic statistics */
-    struct lease lease;
+    uint32_t sheet_uses[SHEET_USES];
     _Alignas(64) unsigned char data[SLOT_DATA_BYTES];
-    unsigned char leased_bytes[LEASE_BYTES];
+    struct parcel parcel;
 };
 
 /* A host call that changed the memory map, and its result. A fork is entered as clone. */
@@ -205,7 +166,9 @@ struct commons {
     uint32_t traps_to_report;  /* how many of a thread's first traps cross, whatever the call */
     uint64_t break_start;
     uint64_t break_end;
+    struct ahead ahead;
     struct journal_entry journal[JOURNAL_ENTRIES];
+    struct ahead_store store;
     struct slot slots[SPACE_THREADS_MAX];
 };
 

@@ -8,6 +8,7 @@
 #include "dentry.h"
 
 #include "report.h"
+#include "scan.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -133,6 +134,7 @@ void dentry_put(struct dentry *dentry)
             return;
         }
         struct dentry *parent = dentry->parent;
+        scan_end(dentry);
         node_put(dentry->node);
         file_put(dentry->origin);
         if (dentry->name != dentry->first_name)
@@ -143,11 +145,12 @@ void dentry_put(struct dentry *dentry)
     }
 }
 
-static void evict(struct dentry *dentry)
+void dentry_put_and_evict(struct dentry *dentry)
 {
-    if (dentry->node)
-        dentry->parent->complete = false;
-    uncache(dentry_get(dentry));
+    if (dentry->references == 1 && dentry->cached) {
+        dentry->parent->complete &= !dentry->node;
+        uncache(dentry);
+    }
     dentry_put(dentry);
 }
 
@@ -166,7 +169,7 @@ void dentry_delete(struct dentry *dentry)
     uncache(dentry);
     LIST_FOR_EACH_SAFE(struct dentry, child, &dentry->children, sibling) {
         if (!child->references)
-            evict(child);
+            dentry_put_and_evict(dentry_get(child));
     }
     vfs_changes++;
     dentry_put(dentry);
@@ -203,7 +206,7 @@ static int lookup_anew(struct dentry *parent, const char *name, size_t length,
                        struct dentry **child)
 {
     while (unused_count > UNUSED_DENTRIES_MAX)
-        evict(LIST_ITEM(unused.first, struct dentry, unused));
+        dentry_put_and_evict(dentry_get(LIST_ITEM(unused.first, struct dentry, unused)));
     struct dentry *dentry = dentry_create(parent, name, length);
     if (!dentry)
         return -ENOMEM;

@@ -26,6 +26,8 @@ struct dentry *dentry_find(struct dentry *parent, const char *name, size_t lengt
 MUST_CHECK int dentry_lookup(struct dentry *parent, const char *name, size_t length,
                              struct dentry **child);
 void dentry_cache(struct dentry *dentry);
+/* As dentry_put, but the cache does not keep it for later. */
+void dentry_put_and_evict(struct dentry *dentry);
 /* Keeps a cached dentry until it is deleted. */
 void dentry_pin(struct dentry *dentry);
 /* The name no longer leads here. Those who hold the dentry keep its node. */

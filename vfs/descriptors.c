@@ -15,7 +15,6 @@
 
 #define FIRST_CAPACITY 64
 #define TABLE_BYTES_MAX (512 * MIB) /* of all tables together */
-#define CLAIMS_MAX 16               /* in one table; each new descriptor looks at them all */
 
 struct slot {
     struct file *file;
@@ -29,7 +28,6 @@ struct descriptor_table {
     int first_free; /* no slot below this one is free */
     struct slot *slots;
     struct list claims;
-    unsigned claim_count;
 };
 
 static struct list all_claims;
@@ -91,21 +89,26 @@ void descriptor_claim_end(struct descriptor_claim *claim)
     claim->table = NULL;
     list_remove(&claim->link);
     list_remove(&claim->table_link);
-    table->claim_count--;
     slot->claimed = false;
-    if (claim->settle(claim, slot->file))
+    struct file *old = slot->file;
+    struct file *file = claim->settle(claim, old, &slot->close_on_exec);
+    if (!file) {
         close_slot(table, claim->descriptor);
+    } else if (file != old) {
+        slot->file = file;
+        close_file(table, old);
+    }
 }
 
-static void end_oldest_claim(const struct descriptor_table *table)
+static struct descriptor_claim *first_claim(const struct descriptor_table *table)
 {
-    descriptor_claim_end(LIST_ITEM(table->claims.first, struct descriptor_claim, table_link));
+    return LIST_ITEM(table->claims.first, struct descriptor_claim, table_link);
 }
 
 static void end_claims(const struct descriptor_table *table)
 {
-    while (table->claim_count)
-        end_oldest_claim(table);
+    while (first_claim(table))
+        descriptor_claim_end(first_claim(table));
 }
 
 void descriptor_claims_end_all(void)
@@ -114,16 +117,23 @@ void descriptor_claims_end_all(void)
         descriptor_claim_end(LIST_ITEM(all_claims.first, struct descriptor_claim, link));
 }
 
+void descriptor_claims_end_closed(const struct descriptor_table *table)
+{
+    LIST_FOR_EACH_SAFE(struct descriptor_claim, claim, &table->claims, table_link) {
+        if (claim->is_closed(claim))
+            descriptor_claim_end(claim);
+    }
+}
+
 void descriptor_claim_begin(struct descriptor_claim *claim, int descriptor)
 {
     struct descriptor_table *table = caller->descriptors();
-    if (table->claim_count == CLAIMS_MAX)
-        end_oldest_claim(table);
+    if (first_claim(table) && first_claim(table)->holder != claim->holder)
+        end_claims(table);
     claim->table = table;
     claim->descriptor = descriptor;
     list_append(&all_claims, &claim->link);
     list_append(&table->claims, &claim->table_link);
-    table->claim_count++;
     table->slots[descriptor].claimed = true;
 }
 
@@ -191,9 +201,9 @@ void descriptor_table_put(struct descriptor_table *table)
     object_count_add(&table_count, -1);
 }
 
-bool descriptor_table_is_shared(const struct descriptor_table *table)
+unsigned descriptor_table_users(const struct descriptor_table *table)
 {
-    return table->references > 1;
+    return table->references;
 }
 
 void descriptor_table_close_on_exec(struct descriptor_table *table)
@@ -243,17 +253,40 @@ static int descriptor_limit(void)
     return MIN(limit, DESCRIPTORS_MAX);
 }
 
-static int lowest_free(struct descriptor_table *table, int lowest)
+/* A descriptor that has been closed under a claim is not empty yet. */
+static int lowest_empty(struct descriptor_table *table, int lowest)
 {
-    LIST_FOR_EACH_SAFE(struct descriptor_claim, claim, &table->claims, table_link) {
-        if (claim->is_closed(claim))
-            descriptor_claim_end(claim);
-    }
     int descriptor = MAX(lowest, table->first_free);
     while (descriptor < table->capacity && table->slots[descriptor].file)
         descriptor++;
     if (lowest <= table->first_free)
         table->first_free = descriptor;
+    return descriptor;
+}
+
+int descriptor_lowest_empty(void)
+{
+    int descriptor = lowest_empty(caller->descriptors(), 0);
+    return MIN(descriptor, descriptor_limit());
+}
+
+/* Higher claims are left standing, since their holder may open other files under them. */
+static int lowest_free(struct descriptor_table *table, int lowest)
+{
+    int descriptor;
+    for (;;) {
+        descriptor = lowest_empty(table, lowest);
+        struct descriptor_claim *closed = NULL;
+        LIST_FOR_EACH(struct descriptor_claim, claim, &table->claims, table_link) {
+            if (claim->descriptor >= lowest &&
+                claim->descriptor < (closed ? closed->descriptor : descriptor) &&
+                claim->is_closed(claim))
+                closed = claim;
+        }
+        if (!closed)
+            break;
+        descriptor_claim_end(closed);
+    }
     if (descriptor < descriptor_limit())
         return descriptor;
     report_limit("descriptors of one process (ulimit -n %d)", descriptor_limit());
@@ -262,7 +295,8 @@ static int lowest_free(struct descriptor_table *table, int lowest)
 
 bool descriptor_is_available(void)
 {
-    return lowest_free(caller->descriptors(), 0) >= 0;
+    return descriptor_lowest_empty() < descriptor_limit() ||
+           lowest_free(caller->descriptors(), 0) >= 0;
 }
 
 int descriptor_install_at(struct file *file, int descriptor, bool close_on_exec)

@@ -4,6 +4,7 @@
  */
 #include "listing.h"
 #include "notify.h"
+#include "scan.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -36,6 +37,8 @@ static int take_snapshot(struct file *file)
     int error = listing_read(listing, directory);
     if (error)
         listing_release(listing);
+    else
+        scan_begin(directory, listing);
     return error;
 }
 
@@ -90,6 +93,13 @@ ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout)
     return used;
 }
 
+bool file_is_at_end_of_directory(const struct file *file)
+{
+    const struct listing *listing = file->object;
+    return file->operations == &directory_file_operations && listing && listing->count &&
+           (uint64_t)file->offset >= listing->count;
+}
+
 static ssize_t directory_read(UNUSED struct file *file, UNUSED struct io *io,
                               UNUSED int64_t *offset, UNUSED int flags)
 {
@@ -98,6 +108,8 @@ static ssize_t directory_read(UNUSED struct file *file, UNUSED struct io *io,
 
 static int64_t directory_seek(struct file *file, int64_t offset, int whence)
 {
+    /* A lease on a duplicate may say that the end has been reached. */
+    vfs_content_changes += file_is_at_end_of_directory(file);
     if (whence == SEEK_END)
         return offset > 0 ? -EINVAL : (file->offset = INT64_MAX + offset);
     if (whence == SEEK_CUR && __builtin_add_overflow(offset, file->offset, &offset))

@@ -132,7 +132,15 @@ const char *disk_path(const struct dentry *dentry, const char *name);
 /* The same from the real root, with its leading slash. */
 const char *disk_guest_path(const struct dentry *directory, const char *name);
 
-/* disk_prefetch.c. What is known of this name already, or NULL. */
+/* disk_prefetch.c */
+/*
+ * Makes the host calls for those of the names that are in no cache, without the kernel lock.
+ * Returns false if the tree may have changed meanwhile. Each needs prefetch_end, whatever happens.
+ */
+bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t count, bool opens);
+/* Lets the lookup and the open that follow find its results. */
+void prefetch_offer(struct prefetch *prefetch);
+/* What is known of this name already, or NULL. */
 struct prefetch *disk_prefetched(const struct dentry *dentry, enum layer layer);
 
 /* disk_lookup.c */

@@ -37,14 +37,13 @@ static ssize_t disk_read(struct file *file, struct io *io, int64_t *offset, UNUS
     return moved;
 }
 
-static ssize_t disk_peek(struct file *file, void *buffer, size_t length)
+static int disk_quiet_reader(struct file *file)
 {
     const struct attributes *attributes = &file->node->attributes;
     bool would_move_access_time = attributes->accessed.tv_sec <= attributes->changed.tv_sec;
     if (disk_node_of(file->dentry)->in[UPPER] && would_move_access_time)
         return -EAGAIN;
-    int descriptor = disk_reader(file->dentry);
-    return descriptor < 0 ? descriptor : host_read(descriptor, buffer, length, 0, 0);
+    return disk_reader(file->dentry);
 }
 
 static int disk_sync_file(struct file *file)
@@ -167,7 +166,7 @@ static void disk_release(struct file *file)
 static const struct file_operations disk_file_operations = {
     .read = disk_read,
     .write = disk_write,
-    .peek = disk_peek,
+    .quiet_reader = disk_quiet_reader,
     .seek = disk_seek,
     .map = disk_map,
     .truncate = disk_truncate,

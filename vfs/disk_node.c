@@ -196,7 +196,7 @@ void disk_node_release(struct node *base)
     struct disk_node *node = CONTAINER_OF(base, struct disk_node, node);
     struct disk *disk = disk_of(base);
     disk_node_unshare(node);
-    handle_close(&node->readers[LOWER]);
+    handle_close_later(&node->readers[LOWER]);
     handle_close(&node->readers[UPPER]);
     handle_close(&node->writer);
     if (node->scratch) {

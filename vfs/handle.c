@@ -34,12 +34,8 @@ static size_t idle_limit(void)
 
 static void trim(size_t count)
 {
-    while (idle_count > count) {
-        struct handle *handle = LIST_ITEM(idle.first, struct handle, idle);
-        leave_idle(handle);
-        handle->open = false;
-        kernel_close_later(handle->descriptor);
-    }
+    while (idle_count > count)
+        handle_close_later(LIST_ITEM(idle.first, struct handle, idle));
 }
 
 int handle_open_host(int directory, const char *name, int flags, mode_t mode)
@@ -49,7 +45,7 @@ int handle_open_host(int directory, const char *name, int flags, mode_t mode)
         return descriptor;
     /* The newest is kept: it may be the directory. */
     trim(1);
-    kernel_close_later(-1);
+    kernel_close_now();
     descriptor = host_open(directory, name, flags, mode);
     if (descriptor != -EMFILE)
         return descriptor;
@@ -94,5 +90,14 @@ void handle_close(struct handle *handle)
         return;
     leave_idle(handle);
     host_close(handle->descriptor);
+    handle->open = false;
+}
+
+void handle_close_later(struct handle *handle)
+{
+    if (!handle->open)
+        return;
+    leave_idle(handle);
+    kernel_close_later(handle->descriptor);
     handle->open = false;
 }

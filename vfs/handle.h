@@ -22,3 +22,5 @@ int handle_use(struct handle *handle);
 void handle_hold(struct handle *handle);
 void handle_release(struct handle *handle);
 void handle_close(struct handle *handle);
+/* The same, but the host's call waits until the kernel lock is free. */
+void handle_close_later(struct handle *handle);

@@ -145,6 +145,19 @@ static int open_found(struct dentry *dentry, int flags, bool created, struct fil
     return 0;
 }
 
+int vfs_open_dentry(struct dentry *dentry, int flags, struct file **file)
+{
+    return open_found(dentry, flags, false, file);
+}
+
+bool dentry_is_unobserved(const struct dentry *dentry)
+{
+    const struct node *node = dentry->node;
+    return !dentry->deleted && !node->filesystem->uncached && !node->locks &&
+           list_is_empty(&node->leases) && list_is_empty(&node->watchers) &&
+           (!dentry->parent || list_is_empty(&dentry->parent->node->watchers));
+}
+
 /* Returns 1 if it made the file, and 0 if that was there. */
 static int find_or_create(int directory, const char *path, const struct open_how *how,
                           struct dentry **dentry)

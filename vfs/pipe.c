@@ -36,11 +36,19 @@ static const struct file_operations pipe_operations;
 static struct object_count pipe_objects = {.name = "pipes"};
 static size_t total_pages;
 
+/* Takes in what a writer has gathered. It comes before every look at the pipe. */
+static struct pipe *settled(struct pipe *pipe)
+{
+    if (pipe->spool)
+        descriptor_claim_end(pipe->spool);
+    return pipe;
+}
+
 struct pipe *pipe_of(const struct file *file)
 {
     if (file->operations != &pipe_operations)
         return NULL;
-    return ((const struct pipe_end *)file->object)->pipe;
+    return settled(((const struct pipe_end *)file->object)->pipe);
 }
 
 /* An edge-triggered watch on one end must not fire for what concerns only the other. */
@@ -129,7 +137,7 @@ static void end_detach(struct pipe_end *end)
 
 ssize_t pipe_wait_for_data(struct pipe *pipe, bool nonblocking)
 {
-    while (pipe->draining || (pipe->ring.length == 0 && pipe->writers > 0)) {
+    while (settled(pipe)->draining || (pipe->ring.length == 0 && pipe->writers > 0)) {
         int error = nonblocking ? -EAGAIN : wait_on(&pipe->queues[O_RDWR], POLLIN, DEADLINE_NEVER);
         if (error)
             return error;
@@ -145,7 +153,7 @@ static int broken_pipe(void)
 
 ssize_t pipe_wait_for_room(struct pipe *pipe, bool nonblocking)
 {
-    while (pipe->readers > 0) {
+    while (settled(pipe)->readers > 0) {
         if (!pipe->filling && pipe->page_count < pipe->page_limit)
             return (pipe->page_limit - pipe->page_count) * PAGE_BYTES;
         int error = nonblocking ? -EAGAIN : wait_on(&pipe->queues[O_RDWR], POLLOUT, DEADLINE_NEVER);
@@ -203,9 +211,13 @@ static ssize_t gather(struct pipe *pipe)
     int64_t start = clock_monotonic();
     uint64_t writes = pipe->writes;
     bool naps = pipe->brief_waits >= BRIEF_WAITS_BEFORE_NAP;
-    if (naps && wait_on(&pipe->queues[O_RDWR], POLLHUP, start + NAP_NANOSECONDS) == -ETIMEDOUT &&
-        pipe->writes - writes < 2)
-        pipe->brief_waits = -WAITS_AFTER_FAILED_NAP;
+    if (naps) {
+        pipe->nappers++;
+        int error = wait_on(&pipe->queues[O_RDWR], POLLHUP, start + NAP_NANOSECONDS);
+        settled(pipe)->nappers--;
+        if (error == -ETIMEDOUT && pipe->writes - writes < 2)
+            pipe->brief_waits = -WAITS_AFTER_FAILED_NAP;
+    }
     ssize_t available = pipe_wait_for_data(pipe, false);
     bool is_short = available < (ssize_t)PAGE_BYTES * (naps ? 4 : 1);
     if (is_short && clock_monotonic() - start < NAP_NANOSECONDS * (1 + 2 * naps))
@@ -298,10 +310,33 @@ static ssize_t pipe_write(struct file *file, struct io *io, UNUSED int64_t *offs
     return done;
 }
 
+bool pipe_begin_spool(struct file *file, struct descriptor_claim *claim, size_t length)
+{
+    struct pipe *pipe = pipe_of(file);
+    bool is_watched = !pipe || file->dentry || !list_is_empty(&pipe->queues[O_RDONLY].waiters) ||
+                      !list_is_empty(&pipe->queues[O_WRONLY].waiters);
+    if (is_watched || !pipe->nappers || pipe->filling || pipe->draining || file->flags & O_DIRECT ||
+        !file_is_writable(file) || (pipe->page_limit - pipe->page_count) * PAGE_BYTES < length ||
+        byte_ring_reserve(&pipe->ring, length) < 0)
+        return false;
+    pipe->spool = claim;
+    return true;
+}
+
+void pipe_end_spool(struct file *file, void *bytes, size_t length)
+{
+    struct pipe *pipe = ((const struct pipe_end *)file->object)->pipe;
+    pipe->spool = NULL;
+    struct io io;
+    io_from_local(&io, bytes, length);
+    /* Nothing has touched the pipe since its room was checked, so this neither waits nor fails. */
+    pipe_write(file, &io, NULL, O_NONBLOCK);
+}
+
 static uint32_t pipe_poll(struct file *file)
 {
     const struct pipe_end *end = file->object;
-    const struct pipe *pipe = end->pipe;
+    const struct pipe *pipe = pipe_of(file);
     uint32_t events = 0;
     if (end->reads) {
         bool had_writer = !end->awaits_writer || end->writer_opens != pipe->writer_opens;

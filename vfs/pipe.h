@@ -31,6 +31,8 @@ struct pipe {
     struct wait_queue queues[3]; /* by access mode; blocked calls wait on O_RDWR's */
 
     uint64_t writes;
+    unsigned nappers;
+    struct descriptor_claim *spool; /* under which writes gather elsewhere while a reader naps */
     int brief_waits; /* of its readers, in a row; negative after a nap that did not pay */
 
     struct pipe **slot; /* in a FIFO's node; NULL for an unnamed pipe */

@@ -7,6 +7,7 @@
 
 #include "context.h"
 #include "permission.h"
+#include "scan.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -225,6 +226,7 @@ int walk_find(struct walk *walk, int directory, const char *path, int flags, str
         return -ENOENT;
     if (walk->trailing_slash && !dentry_is_directory(dentry))
         return -ENOTDIR;
+    scan_lookups += walk->at->scan != NULL;
     *found = dentry;
     dentry = NULL;
     return 0;

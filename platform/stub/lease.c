@@ -1,28 +1,67 @@
-/* Route 2: calls on the descriptor that the sentry has leased to this thread. slot.h has the rules.
- */
+/* Route 2: calls on descriptors that the sentry has leased. ahead.h has the rules. */
 #include "stub.h"
 
 #include <linux/fcntl.h>
 #include <linux/fs.h>
+#include <linux/mman.h>
 #include <linux/stat.h>
 
-static bool move_to(struct lease *lease, uint64_t state, uint64_t offset)
+/* A copy of a lease that held at one moment. */
+struct held {
+    struct lease *lease;
+    uint64_t state;
+    struct offer offer;
+};
+
+static bool is_unchanged(const struct held *held)
 {
-    return offset <= LEASE_OFFSET &&
-           atomic_compare_exchange_strong(&lease->state, &state, LEASE_HELD | offset);
+    atomic_thread_fence(memory_order_acquire);
+    return held->lease->state == held->state;
 }
 
-/* Returns the count, or -1 if the lease cannot tell. */
-static int64_t read_at(const struct lease *lease, uint64_t buffer, uint64_t wanted, uint64_t offset)
+static bool find(const struct slot *slot, int32_t descriptor, struct held *held)
 {
-    if (wanted == 0 || wanted > USER_ADDRESS_END || buffer > USER_ADDRESS_END - wanted ||
+    if (!(slot->mirror.shares & SHARES_LEASES))
+        return false;
+    struct lease *lease = held->lease = &COMMONS->ahead.leases[(uint32_t)descriptor % LEASES];
+    held->state = lease->state;
+    if (!(held->state & LEASE_HELD) || lease->descriptor != descriptor)
+        return false;
+    unsigned entry = lease_entry(held->state) - 1;
+    held->offer =
+        entry < SHEETS * SHEET_ENTRIES
+            ? COMMONS->store.contents[entry / SHEET_ENTRIES].entries[entry % SHEET_ENTRIES].offer
+            : lease->offer;
+    return is_unchanged(held);
+}
+
+static bool change(struct held *held, uint64_t cleared, uint64_t set)
+{
+    return atomic_compare_exchange_strong(&held->lease->state, &held->state,
+                                          (held->state & ~cleared) | set);
+}
+
+static bool move_to(struct held *held, uint64_t offset)
+{
+    return offset <= LEASE_OFFSET && change(held, LEASE_OFFSET, offset);
+}
+
+static bool is_user_range(uint64_t address, uint64_t length)
+{
+    return length <= USER_ADDRESS_END && address <= USER_ADDRESS_END - length;
+}
+
+/* Returns the count, or -1 if the offer cannot tell. */
+static int64_t read_at(const struct offer *offer, uint64_t buffer, uint64_t wanted, uint64_t offset)
+{
+    if (offer->kind != OFFER_BYTES || wanted == 0 || !is_user_range(buffer, wanted) ||
         offset > LEASE_OFFSET)
         return -1;
-    if (offset >= lease->end)
+    if (offset >= offer->end)
         return 0;
-    uint64_t count = MIN(wanted, lease->end - offset);
-    if (offset < lease->start || offset - lease->start + count > lease->length ||
-        stub_copy((void *)buffer, (const void *)(lease->bytes + offset - lease->start), count))
+    uint64_t count = MIN(wanted, offer->end - offset);
+    if (offset < offer->start || offset - offer->start + count > offer->length ||
+        stub_copy((void *)buffer, (const void *)(offer->bytes + offset - offer->start), count))
         return -1;
     return (int64_t)count;
 }
@@ -34,48 +73,100 @@ static bool names_descriptor(uint64_t path, uint64_t flags)
            !stub_copy(&first, (const void *)path, 1) && !first;
 }
 
-static bool serve(struct slot *slot, uint64_t state, long number, const uint64_t a[6],
-                  int64_t *result)
+static bool give_status(const struct held *held, uint64_t buffer, size_t size)
 {
-    struct lease *lease = &slot->lease;
-    uint64_t offset = state & LEASE_OFFSET;
+    return held->offer.status &&
+           stub_give_status((const struct file_status *)held->offer.status, buffer, size) &&
+           is_unchanged(held);
+}
+
+static bool control(struct held *held, uint32_t command, uint64_t argument, int64_t *result)
+{
+    if (command == F_SETFD)
+        return change(held, LEASE_CLOSE_ON_EXEC, argument & FD_CLOEXEC ? LEASE_CLOSE_ON_EXEC : 0);
+    *result = command == F_GETFL ? held->offer.flags : (held->state & LEASE_CLOSE_ON_EXEC) != 0;
+    return (command == F_GETFL && held->offer.flags >= 0) || command == F_GETFD;
+}
+
+/*
+ * A loader maps a whole library, and then each segment over it. Where that changes only the
+ * protection of pages which nobody can have written, it takes no file.
+ */
+static bool map_again(const struct offer *offer, const uint64_t a[6], int64_t *result)
+{
+    uint64_t skipped = a[0] - offer->bytes;
+    *result = (int64_t)a[0];
+    return offer->kind == OFFER_MAPPING && (a[3] & ~MAP_DENYWRITE) == (MAP_PRIVATE | MAP_FIXED) &&
+           skipped < offer->length && a[1] && a[1] <= offer->length - skipped &&
+           a[5] == offer->start + skipped && stub_protect_unwritten(offer->end, a[0], a[1], a[2]);
+}
+
+static bool serve(struct held *held, long number, const uint64_t a[6], int64_t *result)
+{
+    const struct offer *offer = &held->offer;
+    uint64_t offset = held->state & LEASE_OFFSET;
     switch (number) {
     case __NR_read:
-        *result = read_at(lease, a[1], a[2], offset);
-        return *result >= 0 && move_to(lease, state, offset + *result);
+        *result = read_at(offer, a[1], a[2], offset);
+        return *result >= 0 && move_to(held, offset + *result);
     case __NR_pread64:
-        *result = read_at(lease, a[1], a[2], a[3]);
-        return *result >= 0;
+        *result = read_at(offer, a[1], a[2], a[3]);
+        return *result >= 0 && is_unchanged(held);
     case __NR_lseek:
         *result = (int64_t)(a[1] + (a[2] == SEEK_CUR ? offset : 0));
-        return a[2] <= SEEK_CUR && move_to(lease, state, *result);
+        return offer->kind == OFFER_BYTES && a[2] <= SEEK_CUR && move_to(held, *result);
     case __NR_fstat:
-        return lease->has_status && !stub_copy((void *)a[1], lease->stat, sizeof(lease->stat));
+        return give_status(held, a[1], STAT_BYTES);
     case __NR_newfstatat:
-        return lease->has_status && names_descriptor(a[1], a[3]) &&
-               !stub_copy((void *)a[2], lease->stat, sizeof(lease->stat));
+        return names_descriptor(a[1], a[3]) && give_status(held, a[2], STAT_BYTES);
     case __NR_statx:
-        return lease->has_status && !(a[3] & STATX__RESERVED) && names_descriptor(a[1], a[2]) &&
-               !stub_copy((void *)a[4], lease->statx, sizeof(lease->statx));
+        return !(a[3] & STATX__RESERVED) && names_descriptor(a[1], a[2]) &&
+               give_status(held, a[4], STATX_BYTES);
+    case __NR_fcntl:
+        return control(held, a[1], a[2], result);
+    case __NR_getdents64:
+        return offer->kind == OFFER_LISTED && is_user_range(a[1], (uint32_t)a[2]);
+    case __NR_mmap:
+        return map_again(offer, a, result);
     default:
         return false;
     }
 }
 
+/* One thread copies at a time, so one that has lost the lease meanwhile spoils nobody's bytes. */
+static bool spool(struct held *held, uint64_t buffer, uint64_t length)
+{
+    uint64_t used = held->state & LEASE_OFFSET;
+    if (length > held->offer.length - used ||
+        atomic_flag_test_and_set_explicit(&COMMONS->ahead.spooling, memory_order_acquire))
+        return false;
+    bool done = is_unchanged(held) &&
+                !stub_copy(COMMONS->store.spool + used, (const void *)buffer, length) &&
+                move_to(held, used + length);
+    atomic_flag_clear_explicit(&COMMONS->ahead.spooling, memory_order_release);
+    return done;
+}
+
 bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result)
 {
-    struct lease *lease = &slot->lease;
-    uint64_t state = lease->state;
-    if (!(state & LEASE_HELD) || (int32_t)arguments[0] != lease->descriptor)
+    struct held held;
+    if (!find(slot, (int32_t)arguments[number == __NR_mmap ? 4 : 0], &held))
         return false;
+    unsigned kind = held.offer.kind;
     *result = 0;
     if (number == __NR_close)
-        return atomic_compare_exchange_strong(&lease->state, &state, LEASE_CLOSED);
-    if (lease->is_sink || number == __NR_write) {
-        *result = (int64_t)arguments[2];
-        return lease->is_sink && number == __NR_write && arguments[2] <= GIB &&
-               arguments[1] <= USER_ADDRESS_END - GIB;
-    }
-    return stub_is_current(GENERATION_ALL, lease->generation) &&
-           serve(slot, state, number, arguments, result);
+        return kind != OFFER_SPOOL && change(&held, LEASE_TURN - 1, LEASE_CLOSED);
+    if (number != __NR_write)
+        return stub_is_current(GENERATION_ALL, held.offer.generation) &&
+               serve(&held, number, arguments, result);
+    *result = (int64_t)arguments[2];
+    return arguments[2] <= GIB && is_user_range(arguments[1], arguments[2]) &&
+           (kind == OFFER_SINK ||
+            (kind == OFFER_SPOOL && spool(&held, arguments[1], arguments[2])));
+}
+
+uint64_t stub_leased_scan(const struct slot *slot, int32_t descriptor)
+{
+    struct held held;
+    return find(slot, descriptor, &held) ? held.offer.scan : 0;
 }

@@ -20,7 +20,6 @@ struct entry {
     uint64_t generation;
     int16_t result;
     uint16_t kind; /* enum generation */
-    uint16_t path_words;
     uint16_t output_bytes;
     uint64_t path[];
 };
@@ -53,6 +52,7 @@ static bool describe(struct lookup *lookup, long number, const uint64_t a[6])
     lookup->path = a[is_at];
     lookup->directory = is_at ? (int32_t)a[0] : AT_FDCWD;
     lookup->output = lookup->output_bytes = 0;
+    lookup->opens = number == __NR_open || number == __NR_openat;
     switch (number) {
     case __NR_stat:
     case __NR_lstat:
@@ -65,7 +65,7 @@ static bool describe(struct lookup *lookup, long number, const uint64_t a[6])
         if (rest[1] & STATX__RESERVED)
             return false;
         lookup->output = rest[2];
-        lookup->output_bytes = sizeof(struct statx);
+        lookup->output_bytes = STATX_BYTES;
         break;
     case __NR_readlink:
     case __NR_readlinkat:
@@ -104,15 +104,24 @@ static size_t copy_path(uint64_t *words, uint64_t address)
     return 0;
 }
 
-static bool is_same(const struct entry *entry, const struct lookup *lookup)
+static size_t bucket_of(const struct lookup *lookup)
 {
-    if (entry->question != lookup->question || entry->path_words != lookup->path_words)
+    return ((lookup->hash ^ lookup->question) * 0x9e3779b97f4a7c15 >> 40) % INDEX_SIZE;
+}
+
+static bool recall(const struct stub_thread *self, const struct lookup *lookup, int64_t *result)
+{
+    const struct lookups *lookups = lookups_of(self);
+    unsigned position = lookups->index[bucket_of(lookup)];
+    if (!position || lookups->tid != self->slot->mirror.tid ||
+        !stub_is_current(GENERATION_NAMES, lookups->generation))
         return false;
-    for (size_t i = 0; i < lookup->path_words; i++) {
-        if (entry->path[i] != lookup->words[i])
-            return false;
-    }
-    return true;
+    const struct entry *entry = (const struct entry *)&lookups->log[position - 1];
+    *result = entry->result;
+    return entry->question == lookup->question && stub_is_path_of(lookup, entry->path) &&
+           entry->generation == PUBLISHED->generations[entry->kind] &&
+           !stub_copy((void *)lookup->output, entry->path + lookup->path_words,
+                      entry->output_bytes);
 }
 
 bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long number,
@@ -123,23 +132,14 @@ bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long nu
         return false;
     size_t count = lookup->path ? copy_path(lookup->words, lookup->path) : 0;
     char first = count ? (char)lookup->words[0] : 0;
-    if (!first || (first != '/' && lookup->directory != AT_FDCWD))
+    if (!first)
         return false;
-    uint64_t hash = lookup->question;
-    for (size_t i = 0; i < count; i++)
-        hash = ((hash << 5 | hash >> 59) ^ lookup->words[i]) * 0x9e3779b97f4a7c15;
+    if (first == '/')
+        lookup->directory = AT_FDCWD;
     lookup->path_words = count;
-    lookup->bucket = (hash >> 40) % INDEX_SIZE;
-
-    const struct lookups *lookups = lookups_of(self);
-    unsigned position = lookups->index[lookup->bucket];
-    if (!position || lookups->tid != self->slot->mirror.tid ||
-        !stub_is_current(GENERATION_NAMES, lookups->generation))
-        return false;
-    const struct entry *entry = (const struct entry *)&lookups->log[position - 1];
-    *result = entry->result;
-    return is_same(entry, lookup) && entry->generation == PUBLISHED->generations[entry->kind] &&
-           !stub_copy((void *)lookup->output, entry->path + count, entry->output_bytes);
+    lookup->hash = path_hash(lookup->words, count);
+    return (lookup->directory == AT_FDCWD && recall(self, lookup, result)) ||
+           stub_use_sheets(self->slot, lookup, result);
 }
 
 void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result)
@@ -148,7 +148,8 @@ void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int
     size_t output_bytes = result < 0             ? 0
                           : lookup->output_bytes ? lookup->output_bytes
                                                  : (size_t)result;
-    if (!keeping->allowed || output_bytes > OUTPUT_BYTES_MAX || result == -EFAULT)
+    if (lookup->directory != AT_FDCWD || !keeping->allowed || output_bytes > OUTPUT_BYTES_MAX ||
+        result == -EFAULT)
         return;
     struct lookups *lookups = lookups_of(self);
     if (lookups->generation != keeping->generations[GENERATION_NAMES] ||
@@ -159,12 +160,11 @@ void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int
     }
     struct entry *entry = (struct entry *)&lookups->log[lookups->used];
     enum generation kind = result >= 0 && lookup->output_bytes ? GENERATION_ALL : GENERATION_NAMES;
-    *entry = (struct entry){lookup->question,   keeping->generations[kind],
-                            (int16_t)result,    kind,
-                            lookup->path_words, output_bytes};
+    *entry = (struct entry){lookup->question, keeping->generations[kind], (int16_t)result, kind,
+                            output_bytes};
     memcpy(entry->path, lookup->words, lookup->path_words * WORD);
     if (stub_copy(entry->path + lookup->path_words, (const void *)lookup->output, output_bytes))
         return;
-    lookups->index[lookup->bucket] = lookups->used + 1;
+    lookups->index[bucket_of(lookup)] = lookups->used + 1;
     lookups->used += sizeof(*entry) / WORD + lookup->path_words + (output_bytes + WORD - 1) / WORD;
 }

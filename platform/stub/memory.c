@@ -111,6 +111,12 @@ static bool is_plain(long number, const uint64_t a[6])
     }
 }
 
+/* The rest of the journal is kept for one batch. A crossing empties it. */
+static bool journal_has_room(void)
+{
+    return COMMONS->journal_head - COMMONS->journal_tail < JOURNAL_ENTRIES - BATCH_STEPS_MAX;
+}
+
 bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *result)
 {
     if (!is_plain(number, arguments) || !COMMONS->memory_shortcuts)
@@ -120,14 +126,31 @@ bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *res
         return true;
     }
     lock();
-    /* The rest of the journal is kept for one batch. A crossing empties it. */
-    bool has_room =
-        COMMONS->journal_head - COMMONS->journal_tail < JOURNAL_ENTRIES - BATCH_STEPS_MAX;
+    bool has_room = journal_has_room();
     if (has_room)
         *result =
             number == __NR_brk ? move_break(arguments[0]) : call_and_record(number, arguments);
     unlock();
     return has_room;
+}
+
+bool stub_protect_unwritten(uint32_t since, uint64_t address, uint64_t length, uint64_t protection)
+{
+    const uint64_t arguments[6] = {address, length, protection};
+    if (!is_plain(__NR_mprotect, arguments) || !COMMONS->memory_shortcuts)
+        return false;
+    lock();
+    uint32_t head = COMMONS->journal_head;
+    bool is_possible = head - since < JOURNAL_ENTRIES && journal_has_room();
+    for (uint32_t at = since; is_possible && at != head; at++) {
+        const struct journal_entry *entry = &COMMONS->journal[at % JOURNAL_ENTRIES];
+        const uint64_t *a = entry->arguments;
+        is_possible =
+            entry->number == __NR_mprotect && (!(a[2] & PROT_WRITE) || a[0] + a[1] <= address);
+    }
+    bool done = is_possible && call_and_record(__NR_mprotect, arguments) == 0;
+    unlock();
+    return done;
 }
 
 static int64_t run_step(struct slot *slot, const struct step *step)

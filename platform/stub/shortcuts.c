@@ -96,8 +96,13 @@ bool stub_shortcut(struct stub_thread *self, long number, const uint64_t argumen
     case __NR_fstat:
     case __NR_newfstatat:
     case __NR_statx:
+    case __NR_fcntl:
+    case __NR_getdents64:
     case __NR_close:
         return stub_use_lease(self->slot, number, arguments, result);
+    case __NR_mmap:
+        return arguments[3] & MAP_ANONYMOUS ? stub_memory_shortcut(number, arguments, result)
+                                            : stub_use_lease(self->slot, number, arguments, result);
     default:
         return stub_memory_shortcut(number, arguments, result);
     }

@@ -97,27 +97,51 @@ static inline bool stub_is_current(enum generation kind, uint64_t generation)
     return generation == PUBLISHED->generations[kind] && cpu_ticks() < PUBLISHED->fresh_until;
 }
 
+/* size is STAT_BYTES or STATX_BYTES. */
+static inline bool stub_give_status(const struct file_status *status, uint64_t buffer, size_t size)
+{
+    return !stub_copy((void *)buffer, size == STAT_BYTES ? status->stat : status->statx, size);
+}
+
 /* lease.c */
 bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result);
+/* What the descriptor's lease has as its scan, or 0. */
+uint64_t stub_leased_scan(const struct slot *slot, int32_t descriptor);
 
 /* lookups.c */
 #define LOOKUP_PATH_BYTES 512
 
 struct lookup {
-    uint64_t question;
-    int32_t directory;
+    uint64_t question; /* the call, and below it its flags */
+    int32_t directory; /* AT_FDCWD if the path is absolute */
+    bool opens;
     uint64_t path, output;
     size_t output_bytes; /* 0 if the result says how many */
-    size_t path_words;   /* set it to 0 first; it stays 0 if the answer cannot be kept */
-    size_t bucket;
+    size_t path_words;   /* set it to 0 first; it stays 0 if the path has not been copied */
+    uint64_t hash;       /* of the path */
     uint64_t words[LOOKUP_PATH_BYTES / sizeof(uint64_t)];
 };
+
+/* A path's last word, and no other, has a zero byte. So no length is needed. */
+static inline bool stub_is_path_of(const struct lookup *lookup, const uint64_t *words)
+{
+    for (size_t i = 0; i < lookup->path_words; i++) {
+        if (words[i] != lookup->words[i])
+            return false;
+    }
+    return true;
+}
 
 bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long number,
                         const uint64_t arguments[6], int64_t *result);
 void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result);
 
+/* sheets.c */
+bool stub_use_sheets(struct slot *slot, const struct lookup *lookup, int64_t *result);
+
 /* memory.c */
+/* An mprotect, unless the range may have been written or replaced since the journal stood there. */
+bool stub_protect_unwritten(uint32_t since, uint64_t address, uint64_t length, uint64_t protection);
 bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *result);
 int64_t stub_run_batch(struct slot *slot, const uint64_t operands[6]);
 /* Returns 0 in the child, which has a slot of its own by then. */

@@ -6,6 +6,7 @@
  * that they can release their futexes; one that does not come is killed all the same.
  */
 #include "futex.h"
+#include "lease.h"
 #include "life.h"
 #include "platform/scheduler.h"
 #include "timers.h"
@@ -71,7 +72,8 @@ void task_leave_memory(struct task *task)
         thread_release(thread);
     task->mm = NULL;
     if (mm) {
-        mm->users--;
+        if (--mm->users == 0)
+            lease_end_all(mm);
         mm_put(mm);
     }
 }

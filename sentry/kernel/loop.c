@@ -82,7 +82,7 @@ static enum slot_event resume(struct task *task)
     unsigned parts = resumption->parts;
     resumption->jump = resumption->loaded = false;
     resumption->parts = 0;
-    ahead_publish();
+    ahead_publish(task);
     return jump ? thread_jump(thread, parts, &resumption->context)
                 : thread_return(thread, (int64_t)*registers_result(&thread->registers));
 }

@@ -2,6 +2,7 @@
 #include "credentials.h"
 #include "host.h"
 #include "ipc.h"
+#include "lease.h"
 #include "life.h"
 #include "platform/scheduler.h"
 #include "report.h"
@@ -125,10 +126,10 @@ void task_attach_thread(struct task *task, struct thread *thread)
 struct thread *task_detach_thread(struct task *task)
 {
     struct thread *thread = task->thread;
-    descriptor_claim_end(&task->lease);
-    task->view.name = 0;
-    if (thread)
+    if (thread) {
+        lease_leave_thread(task);
         memcpy(&task->resting_mirror, task->mirror, sizeof(*task->mirror));
+    }
     task->mirror = &task->resting_mirror;
     task->thread = task->fiber->thread = NULL;
     return thread;

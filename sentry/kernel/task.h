@@ -66,11 +66,11 @@ struct task {
     bool call_is_restart;
     struct traced_call *traced_call;
 
-    struct descriptor_claim lease; /* the sentry's side of the slot's */
     struct view {
         uint64_t name, start;
-    } view;                       /* the part of a file that is mapped for the lease */
-    uint64_t unrepeatable_before; /* vfs_unrepeatable as the call began */
+    } view; /* the part of a file that is mapped for a lease */
+    uint64_t unrepeatable_before, scan_lookups_before; /* the VFS's counts as the call began */
+    unsigned sheet_credits[SHEET_USES];
 
     struct task *vfork_parent, *vfork_child;
     bool borrows_thread;

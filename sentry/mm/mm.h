@@ -68,6 +68,8 @@ struct mm {
         guest_address start, end;
     } patching; /* the code that the batch in progress makes writable for a moment */
 
+    struct leases *leases; /* NULL until the first is given */
+
     /* Set by exec. A fork copies everything from here on. */
     struct file *program;
     guest_address code_start, code_end, data_start, data_end;

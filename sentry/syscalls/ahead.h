@@ -9,5 +9,5 @@ void ahead_start(struct published *table);
 /* Around each call. The second may park. */
 void ahead_begin_call(struct task *task, const struct syscall *call);
 void ahead_end_call(struct task *task, const struct syscall *call, long result);
-/* Before any task resumes, so that none can learn of a change and then miss it. */
-void ahead_publish(void);
+/* Before the task resumes, so that none can learn of a change and then miss it. */
+void ahead_publish(struct task *task);

@@ -82,7 +82,7 @@ long sys_clone3(const struct syscall *call)
 int syscall_unshare_descriptors(void)
 {
     struct task *task = task_current();
-    if (!descriptor_table_is_shared(task->descriptors))
+    if (descriptor_table_users(task->descriptors) == 1)
         return 0;
     struct descriptor_table *own = descriptor_table_copy(task->descriptors);
     if (!own)

@@ -3,7 +3,8 @@
  * of that CPU, polls briefly for the next call, and then sleeps. An idle sandbox uses no CPU.
  *
  * A server whose yields come straight back has its CPU to itself. It then offers itself as a
- * lookout, and guests on other CPUs reach it with no switch of context. A server that is kept busy
+ * lookout, and guests on other CPUs reach it with no switch of context. Each call pays for a little
+ * more of that polling, so sparse calls do not keep a CPU busy. A server that is kept busy
  * by its own CPU's guests invites a sleeping one to try that.
  */
 #include "exchange.h"
@@ -11,11 +12,13 @@
 #include "scheduler.h"
 
 #define POLL_MICROSECONDS 20
-#define LOOKOUT_POLL_MICROSECONDS 100
+#define CALL_WORTH_MICROSECONDS 60 /* of a lookout's polling */
+#define SAVINGS_MICROSECONDS_MAX 1000
+#define CALLS_TO_HALVE_CROWDING 64
 #define LOOKOUT_YIELD_MICROSECONDS 10 /* between its yields */
 #define LONE_YIELD_MICROSECONDS 2     /* a yield that takes longer has run something else */
 #define BUSY_CALLS 16
-#define BUSY_MICROSECONDS 500 /* for that many calls */
+#define BUSY_MICROSECONDS (BUSY_CALLS * CALL_WORTH_MICROSECONDS)
 #define INVITATION_MICROSECONDS_MIN 250
 #define INVITATION_MICROSECONDS_MAX 8000
 
@@ -24,6 +27,8 @@ struct server {
     uint32_t bit;
     bool is_lookout;
     uint64_t yielded_at;
+    uint64_t savings; /* the ticks that it may still spend as a lookout */
+    unsigned polled_calls;
     unsigned calls;
     uint64_t counted_since;
     uint64_t invite_at, invitation_interval;
@@ -72,9 +77,10 @@ static void poll_briefly(struct server *server)
 {
     const struct doorbell *bell = server->bell;
     uint64_t start = cpu_ticks();
-    uint64_t patience =
-        ticks(server->is_lookout || bell->invited ? LOOKOUT_POLL_MICROSECONDS : POLL_MICROSECONDS);
-    for (uint64_t now = start; !bell->summary && now - start < patience; now = cpu_ticks()) {
+    bool is_wanted = server->is_lookout || bell->invited;
+    uint64_t patience = MAX(is_wanted ? server->savings : 0, ticks(POLL_MICROSECONDS));
+    uint64_t now = start;
+    for (; !bell->summary && now - start < patience; now = cpu_ticks()) {
         if (server->is_lookout && now - server->yielded_at < ticks(LOOKOUT_YIELD_MICROSECONDS)) {
             cpu_relax();
             continue;
@@ -84,6 +90,13 @@ static void poll_briefly(struct server *server)
         set_lookout(server,
                     server_count > 1 && server->yielded_at - now < ticks(LONE_YIELD_MICROSECONDS));
     }
+    server->savings -= MIN(server->savings, now - start);
+    if (!bell->summary)
+        return;
+    server->savings += ticks(CALL_WORTH_MICROSECONDS);
+    server->savings = MIN(server->savings, ticks(SAVINGS_MICROSECONDS_MAX));
+    if (++server->polled_calls % CALLS_TO_HALVE_CROWDING == 0 && doorbells->crowded_for)
+        doorbells->crowded_for = doorbells->crowded_for / 2;
 }
 
 static void await_ring(struct server *server)
@@ -102,6 +115,8 @@ static void await_ring(struct server *server)
         if (!bell->summary)
             HOST(futex, &bell->asleep, FUTEX_WAIT, true);
         atomic_store_explicit(&bell->asleep, false, memory_order_relaxed);
+        if (bell->invited)
+            server->savings = ticks(SAVINGS_MICROSECONDS_MAX) / 4;
         if (bell->summary)
             return;
     }

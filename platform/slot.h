@@ -187,6 +187,7 @@ struct doorbell {
 
 struct doorbells {
     _Atomic uint64_t crowded_until; /* in ticks: nobody polls before then */
+    _Atomic uint32_t crowded_for;   /* in microseconds, the last time */
     _Atomic uint32_t lookouts;      /* servers that are polling on a CPU which nobody else wants */
     struct doorbell bells[SERVERS_MAX];
 };

@@ -21,7 +21,7 @@
 #define SCARCE_PAGES 2
 #define NAP_NANOSECONDS 400000
 #define BRIEF_WAITS_BEFORE_NAP 16
-#define WAITS_AFTER_FAILED_NAP 256
+#define WAITS_AFTER_FAILED_NAP_MAX 1024
 #define READABLE (POLLIN | POLLRDNORM)
 #define WRITABLE (POLLOUT | POLLWRNORM)
 
@@ -204,7 +204,7 @@ void pipe_consume(struct pipe *pipe, size_t length)
 /*
  * A reader that is woken for every short line costs more than the lines do. When it has waited
  * briefly many times in a row, it naps and takes what has gathered. A nap that gathers only one
- * write shows that the writer was waiting for the reader, so then there are none for a long time.
+ * write suggests that the writer was waiting for the reader, so each of those makes naps rarer.
  */
 static ssize_t gather(struct pipe *pipe)
 {
@@ -215,15 +215,19 @@ static ssize_t gather(struct pipe *pipe)
         pipe->nappers++;
         int error = wait_on(&pipe->queues[O_RDWR], POLLHUP, start + NAP_NANOSECONDS);
         settled(pipe)->nappers--;
-        if (error == -ETIMEDOUT && pipe->writes - writes < 2)
-            pipe->brief_waits = -WAITS_AFTER_FAILED_NAP;
+        if (error == -ETIMEDOUT && pipe->writes - writes == 1) {
+            pipe->brief_waits -= pipe->nap_penalty;
+            pipe->nap_penalty = MIN(4 * pipe->nap_penalty + 4, WAITS_AFTER_FAILED_NAP_MAX);
+        } else if (pipe->writes != writes) {
+            pipe->nap_penalty = 0;
+        }
     }
     ssize_t available = pipe_wait_for_data(pipe, false);
     bool is_short = available < (ssize_t)PAGE_BYTES * (naps ? 4 : 1);
     if (is_short && clock_monotonic() - start < NAP_NANOSECONDS * (1 + 2 * naps))
         pipe->brief_waits = MIN(pipe->brief_waits + 1, BRIEF_WAITS_BEFORE_NAP);
-    else
-        pipe->brief_waits = MIN(pipe->brief_waits, 0);
+    else if (pipe->brief_waits > 0)
+        pipe->brief_waits -= 2;
     return available;
 }
 

@@ -33,7 +33,8 @@ struct pipe {
     uint64_t writes;
     unsigned nappers;
     struct descriptor_claim *spool; /* under which writes gather elsewhere while a reader naps */
-    int brief_waits; /* of its readers, in a row; negative after a nap that did not pay */
+    int brief_waits; /* of its readers, less nap_penalty for each nap that did not pay */
+    int nap_penalty;
 
     struct pipe **slot; /* in a FIFO's node; NULL for an unnamed pipe */
 };

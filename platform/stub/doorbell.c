@@ -4,7 +4,8 @@
  * If a server is polling on a CPU that nobody else wants (a lookout), the thread rings that one and
  * spins, which takes no host call at all. Otherwise it rings the server that is pinned to its own
  * CPU and yields to it, since waking another core costs more than most calls. If a yield loses the
- * CPU for long, other programs want it, and for a while everyone sleeps instead.
+ * CPU for long, other programs want it, and for a while everyone sleeps instead. That while doubles
+ * each time, and the servers shorten it again as polling goes well.
  */
 #include "stub.h"
 
@@ -12,8 +13,9 @@
 
 #define PICK_UP_MICROSECONDS 4
 #define POLL_MICROSECONDS 100
+#define SPIN_MICROSECONDS 400
 #define SLOW_YIELD_MICROSECONDS 500
-#define CROWDED_MICROSECONDS 50000
+#define CROWDED_MICROSECONDS_MAX 64000U
 
 static unsigned own_server(void)
 {
@@ -49,7 +51,7 @@ static bool try_lookout(const struct slot *slot)
     uint64_t start = cpu_ticks();
     for (bool taken = false; slot->state == SLOT_POSTED; cpu_relax()) {
         uint64_t waited = cpu_ticks() - start;
-        if (waited > POLL_MICROSECONDS * microsecond)
+        if (waited > SPIN_MICROSECONDS * microsecond)
             break;
         if (taken || waited < PICK_UP_MICROSECONDS * microsecond)
             continue;
@@ -60,6 +62,13 @@ static bool try_lookout(const struct slot *slot)
         }
     }
     return true;
+}
+
+static void stop_polling(uint64_t now)
+{
+    uint32_t pause = 2 * DOORBELLS->crowded_for + SLOW_YIELD_MICROSECONDS;
+    DOORBELLS->crowded_for = pause = MIN(pause, CROWDED_MICROSECONDS_MAX);
+    DOORBELLS->crowded_until = now + (uint64_t)pause * PUBLISHED->ticks_per_microsecond;
 }
 
 static void poll_briefly(const struct slot *slot)
@@ -74,7 +83,7 @@ static void poll_briefly(const struct slot *slot)
         gate_call(__NR_sched_yield, 0, 0, 0, 0, 0, 0);
         now = cpu_ticks();
         if (now - before > SLOW_YIELD_MICROSECONDS * microsecond)
-            DOORBELLS->crowded_until = now + CROWDED_MICROSECONDS * microsecond;
+            stop_polling(now);
     }
 }
 

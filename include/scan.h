@@ -22,7 +22,7 @@ struct neighbour {
     char name[NAME_MAX + 1];
     struct statx status;
     struct file *file; /* if opens were asked for */
-    bool was_cached;
+    bool is_transient; /* a scan passes over each file once, so it should not fill the caches */
 };
 
 struct scan_request {
@@ -38,5 +38,5 @@ struct scan_request {
  * None is a symlink, and opening left no trace. Returns how many. It gives up the kernel lock.
  */
 size_t scan_neighbours(struct scan_request *request, struct neighbour *neighbours);
-/* Puts a neighbour's file. A scan passes over each file once, so it should not fill the caches. */
-void scan_put_file(struct file *file, bool was_cached);
+/* Puts a neighbour's file. */
+void scan_put_file(struct file *file, bool is_transient);

@@ -22,23 +22,30 @@ struct __attribute__((packed)) entry_head {
     uint16_t length;
 };
 
-static int take_snapshot(struct file *file)
+static int list_with_dots(struct listing *listing, struct dentry *directory, bool may_unlock)
 {
-    if (!file->object)
-        file->object = calloc(1, sizeof(struct listing));
-    struct listing *listing = file->object;
-    if (!listing)
-        return -ENOMEM;
-    struct dentry *directory = file->dentry;
     listing_release(listing);
+    listing->may_unlock = may_unlock;
     listing_add_dentry(listing, ".", directory);
     listing_add_dentry(listing, "..", directory->parent ? directory->parent : directory);
     vfs_epoch_update();
-    int error = listing_read(listing, directory);
+    return listing_read(listing, directory);
+}
+
+static int take_snapshot(struct file *file)
+{
+    if (!file->object && !(file->object = calloc(1, sizeof(struct listing))))
+        return -ENOMEM;
+    struct listing listing = {0};
+    int error = list_with_dots(&listing, file->dentry, true);
+    if (error == -EAGAIN)
+        error = file->dentry->deleted ? -ENOENT : list_with_dots(&listing, file->dentry, false);
     if (error)
-        listing_release(listing);
+        listing_release(&listing);
     else
-        scan_begin(directory, listing);
+        scan_begin(file->dentry, &listing);
+    listing_release(file->object);
+    *(struct listing *)file->object = listing;
     return error;
 }
 

@@ -64,6 +64,7 @@ struct disk_node {
     uint16_t recorded;     /* OVERLAY_* bits: the attributes that are not the host file's */
     bool removed;          /* the guest took its last name */
     bool held_for_good;    /* a handle stays open, since a name that was in use has gone */
+    bool is_being_listed;  /* without the kernel lock */
     bool mapped;           /* the guest can change it without a call */
     uint64_t scratch;      /* its name in the work directory, or 0 */
 
@@ -129,13 +130,14 @@ int disk_reader(struct dentry *dentry);
 int disk_read_only_reader(struct dentry *dentry);
 /* The path within the layer of dentry, or of a name in it; valid until the next call. Or NULL. */
 const char *disk_path(const struct dentry *dentry, const char *name);
-/* The same from the real root, with its leading slash. */
-const char *disk_guest_path(const struct dentry *directory, const char *name);
+/* The same from the real root, with its leading slash. The buffer has room for any other name. */
+char *disk_guest_path(const struct dentry *directory, const char *name);
 
 /* disk_prefetch.c */
 /*
- * Makes the host calls for those of the names that are in no cache, without the kernel lock.
- * Returns false if the tree may have changed meanwhile. Each needs prefetch_end, whatever happens.
+ * Makes the host calls for those of the names that are in no cache and have no mask, without the
+ * kernel lock. Returns false if the tree may have changed meanwhile. Each needs prefetch_end,
+ * whatever happens.
  */
 bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t count, bool opens);
 /* Lets the lookup and the open that follow find its results. */
@@ -215,6 +217,17 @@ MUST_CHECK int masks_load(void);
 void masks_release(void);
 bool masks_exist(void);
 enum mask_style masks_style(const struct dentry *directory, const char *name);
+/* Which pairs of neighbouring bytes a text has, hashed. It rules out most patterns at a glance. */
+struct pairs {
+    uint64_t bits[4];
+};
+/* For judging many names of one directory. It is valid for as long as a disk_path is. */
+struct mask_place {
+    char *path, *name;
+    struct pairs pairs;
+};
+void masks_enter(struct mask_place *place, const struct dentry *directory);
+enum mask_style masks_style_at(const struct mask_place *place, const char *name);
 /* Turns the new node of a host file into a stand-in, if a mask says so. */
 MUST_CHECK int masks_apply(struct dentry *dentry);
 /* A new host descriptor that reads as the stand-in. */

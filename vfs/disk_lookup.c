@@ -32,7 +32,8 @@ static int attach_node(struct dentry *dentry, enum layer layer, const struct sta
     if (!node)
         return -ENOMEM;
     dentry->node = &node->node;
-    return layer == disk->outer ? masks_apply(dentry) : 0;
+    /* Only names with no mask are prefetched. */
+    return layer == disk->outer && !disk_prefetched(dentry, layer) ? masks_apply(dentry) : 0;
 }
 
 int disk_lookup(struct dentry *dentry)
@@ -173,27 +174,67 @@ static int list_entry(struct dentry *directory, enum layer layer, const struct d
     return error;
 }
 
-static int list_layer(struct dentry *directory, enum layer layer, struct listing *listing)
+/* ext4 gives the last entry this offset, which saves the call that would find nothing more. */
+static bool is_last(const struct dirent64 *entry)
 {
-    struct handle *handle = &disk_node_of(directory)->readers[layer];
-    bool used_before = handle->open;
-    int descriptor = disk_directory(directory, layer);
-    if (descriptor < 0)
-        return descriptor;
-    ssize_t result = used_before ? host_seek(descriptor, 0, SEEK_SET) : 0;
-    handle_hold(handle);
+    return entry->d_off == INT64_MAX;
+}
+
+/* Other CPUs may serve meanwhile. Returns -EAGAIN if the tree has changed. */
+static ssize_t read_unlocked(struct disk_node *node, int descriptor, void *buffer, size_t size)
+{
+    uint64_t changes = vfs_changes;
+    node->is_being_listed = true;
+    kernel_unlock();
+    ssize_t length = host_read_directory(descriptor, buffer, size);
+    kernel_lock();
+    node->is_being_listed = false;
+    return changes == vfs_changes ? length : -EAGAIN;
+}
+
+static int list_from(struct dentry *directory, enum layer layer, int descriptor, bool unlocks,
+                     struct listing *listing)
+{
     _Alignas(struct dirent64) char buffer[ENTRY_BUFFER_BYTES];
-    while (result >= 0) {
-        ssize_t length = result = host_read_directory(descriptor, buffer, sizeof(buffer));
+    for (bool more = true; more; unlocks = false) {
+        ssize_t length =
+            unlocks ? read_unlocked(disk_node_of(directory), descriptor, buffer, sizeof(buffer))
+                    : host_read_directory(descriptor, buffer, sizeof(buffer));
         if (length <= 0)
-            break;
-        for (ssize_t at = 0; at < length && result >= 0;) {
+            return (int)length;
+        for (ssize_t at = 0; at < length;) {
             const struct dirent64 *entry = (const void *)(buffer + at);
-            result = list_entry(directory, layer, entry, listing);
+            int error = list_entry(directory, layer, entry, listing);
+            if (error)
+                return error;
+            more = !is_last(entry);
             at += entry->d_reclen;
         }
     }
+    return 0;
+}
+
+static int list_layer(struct dentry *directory, enum layer layer, struct listing *listing)
+{
+    struct disk_node *node = disk_node_of(directory);
+    struct handle *handle = &node->readers[layer];
+    bool used_before = handle->open;
+    int descriptor = disk_directory(directory, layer);
+    /* The descriptor's offset is in use. */
+    bool is_private = descriptor >= 0 && node->is_being_listed;
+    if (is_private)
+        descriptor = handle_open_host(descriptor, ".", O_RDONLY | O_DIRECTORY, 0);
+    if (descriptor < 0)
+        return descriptor;
+    bool unlocks =
+        listing->may_unlock && !node->in[UPPER] && !is_private && kernel_lock_is_contended();
+    handle_hold(handle);
+    int result = used_before ? (int)host_seek(descriptor, 0, SEEK_SET) : 0;
+    if (result == 0)
+        result = list_from(directory, layer, descriptor, unlocks, listing);
     handle_release(handle);
+    if (is_private)
+        host_close(descriptor);
     /* A directory that the user may not read was opened with O_PATH. */
     return result == -EBADF ? -EACCES : result;
 }

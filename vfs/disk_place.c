@@ -146,8 +146,7 @@ int disk_reader(struct dentry *dentry)
     return disk_read_only_reader(dentry);
 }
 
-static const char *path_from(const struct dentry *top, const struct dentry *dentry,
-                             const char *name)
+static char *path_from(const struct dentry *top, const struct dentry *dentry, const char *name)
 {
     static char buffer[OVERLAY_TAIL_MAX];
     size_t room = sizeof(buffer) - NAME_MAX - 1;
@@ -165,7 +164,7 @@ const char *disk_path(const struct dentry *dentry, const char *name)
     return path && *path ? path + 1 : path;
 }
 
-const char *disk_guest_path(const struct dentry *directory, const char *name)
+char *disk_guest_path(const struct dentry *directory, const char *name)
 {
     return path_from(NULL, directory, name);
 }

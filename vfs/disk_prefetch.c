@@ -14,14 +14,17 @@
 static struct prefetch *latest;
 
 /* Holds parent for those that are worth fetching. Returns whether there are any. */
-static bool choose(struct dentry *parent, struct prefetch *prefetches, size_t count, bool opens)
+static bool choose(struct dentry *parent, struct prefetch *prefetches, size_t count)
 {
     bool is_lower =
         parent->node->operations == &disk_operations && !disk_node_of(parent)->in[UPPER];
+    struct mask_place place;
+    if (is_lower)
+        masks_enter(&place, parent);
     bool any = false;
     for (struct prefetch *prefetch = prefetches; prefetch < prefetches + count; prefetch++) {
         bool is_wanted = is_lower && !dentry_find(parent, prefetch->name, strlen(prefetch->name)) &&
-                         (!opens || masks_style(parent, prefetch->name) == MASK_NONE);
+                         masks_style_at(&place, prefetch->name) == MASK_NONE;
         prefetch->parent = is_wanted ? dentry_get(parent) : NULL;
         prefetch->descriptor = -1;
         prefetch->found = false;
@@ -39,7 +42,7 @@ static void fetch(struct prefetch *prefetch, int parent, bool opens)
 
 bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t count, bool opens)
 {
-    int descriptor = choose(parent, prefetches, count, opens) ? disk_directory(parent, LOWER) : -1;
+    int descriptor = choose(parent, prefetches, count) ? disk_directory(parent, LOWER) : -1;
     if (descriptor < 0)
         return true;
     struct handle *handle = &disk_node_of(parent)->readers[LOWER];

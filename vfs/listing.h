@@ -19,6 +19,7 @@ struct listing {
     size_t names_length;
     size_t name_bytes;
     bool may_repeat; /* set by whoever adds from two sources; the first to add a name wins */
+    bool may_unlock; /* reading may give up the kernel lock, and then fail with -EAGAIN */
     int error;
 };
 

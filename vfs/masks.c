@@ -14,11 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Which pairs of neighbouring bytes a text has, hashed. It rules out most patterns at a glance. */
-struct pairs {
-    uint64_t bits[4];
-};
-
 struct mask {
     struct pairs needed;
     const char *root;
@@ -108,16 +103,31 @@ bool masks_exist(void)
     return mask_count > 0;
 }
 
-enum mask_style masks_style(const struct dentry *directory, const char *name)
+static void add_pairs(struct pairs *pairs, const char *text)
+{
+    for (; *text; text++)
+        add_pair(pairs, text);
+}
+
+void masks_enter(struct mask_place *place, const struct dentry *directory)
+{
+    *place = (struct mask_place){.path = mask_count ? disk_guest_path(directory, "") : NULL};
+    if (!place->path)
+        return;
+    place->name = strchr(place->path, '\0');
+    add_pairs(&place->pairs, place->path);
+}
+
+enum mask_style masks_style_at(const struct mask_place *place, const char *name)
 {
     if (!mask_count)
         return MASK_NONE;
-    const char *path = disk_guest_path(directory, name);
+    const char *path = place->path;
     if (!path)
         return MASK_ALL;
-    struct pairs present = {0};
-    for (const char *at = path; *at; at++)
-        add_pair(&present, at);
+    memcpy(place->name, name, strlen(name) + 1);
+    struct pairs present = place->pairs;
+    add_pairs(&present, name);
     for (const struct mask *mask = masks + mask_count; mask-- != masks;) {
         if (has_all(&present, &mask->needed) && strncmp(path, mask->root, mask->root_length) == 0 &&
             path[mask->root_length] == '/' &&
@@ -125,6 +135,13 @@ enum mask_style masks_style(const struct dentry *directory, const char *name)
             return mask->style;
     }
     return MASK_NONE;
+}
+
+enum mask_style masks_style(const struct dentry *directory, const char *name)
+{
+    struct mask_place place;
+    masks_enter(&place, directory);
+    return masks_style_at(&place, name);
 }
 
 /* Leaves the node's text empty if the file cannot be read whole. */

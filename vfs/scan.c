@@ -100,6 +100,12 @@ static long search(const struct scan *scan, const char *name)
     return index < 0 ? search_around(scan, 0, name) : index;
 }
 
+/* A walk that looks only at names stats the directories and nothing else. */
+static bool is_alike(unsigned char type, unsigned char asked, bool opens)
+{
+    return type == DT_DIR ? !opens : type != DT_LNK && asked != DT_DIR;
+}
+
 /* Picks names in the direction of travel, and then behind it. Returns how many. */
 static size_t pick(struct scan *scan, long from, bool opens, struct prefetch *picks, size_t wanted)
 {
@@ -118,7 +124,7 @@ static size_t pick(struct scan *scan, long from, bool opens, struct prefetch *pi
                                        labs(index - from) <= SEARCH_REACH;
              index += step) {
             struct scan_entry *entry = &scan->entries[index];
-            if (entry->sent & bit || entry->type == DT_LNK || (opens && entry->type == DT_DIR))
+            if (entry->sent & bit || !is_alike(entry->type, scan->entries[from].type, opens))
                 continue;
             entry->sent |= bit;
             const char *name = name_at(scan, index);
@@ -142,7 +148,6 @@ static bool visit(struct dentry *parent, const struct scan_request *request,
 {
     size_t length = strlen(neighbour->name);
     uint64_t unrepeatable = vfs_unrepeatable;
-    neighbour->was_cached = dentry_find(parent, neighbour->name, length);
     neighbour->file = NULL;
     struct dentry *dentry;
     if (dentry_lookup(parent, neighbour->name, length, &dentry) < 0)
@@ -152,7 +157,7 @@ static bool visit(struct dentry *parent, const struct scan_request *request,
     if (found && request->open_flags >= 0)
         found = can_open_quietly(dentry, request->size_limit) &&
                 vfs_open_dentry(dentry, request->open_flags, &neighbour->file) == 0;
-    if (found && !neighbour->was_cached && !dentry_is_directory(dentry))
+    if (found && neighbour->is_transient && !dentry_is_directory(dentry))
         dentry_put_and_evict(dentry);
     else
         dentry_put(dentry);
@@ -183,6 +188,7 @@ size_t scan_neighbours(struct scan_request *request, struct neighbour *neighbour
     for (struct prefetch *prefetch = picks; prefetch < picks + request->count; prefetch++) {
         if (is_unchanged) {
             memcpy(neighbours[count].name, prefetch->name, strlen(prefetch->name) + 1);
+            neighbours[count].is_transient = prefetch->found;
             prefetch_offer(prefetch);
             count += visit(walk.at, request, &neighbours[count]);
         }
@@ -191,12 +197,12 @@ size_t scan_neighbours(struct scan_request *request, struct neighbour *neighbour
     return count;
 }
 
-void scan_put_file(struct file *file, bool was_cached)
+void scan_put_file(struct file *file, bool is_transient)
 {
     struct dentry *dentry = dentry_get(file->dentry);
     file_put(file);
-    if (was_cached)
-        dentry_put(dentry);
-    else
+    if (is_transient)
         dentry_put_and_evict(dentry);
+    else
+        dentry_put(dentry);
 }

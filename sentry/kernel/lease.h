@@ -23,7 +23,7 @@ struct sheet_files {
     struct list_link link; /* among all sheets that hold files, the oldest first */
     bool is_being_filled;
     struct file *files[SHEET_ENTRIES];
-    bool were_cached[SHEET_ENTRIES];
+    bool are_transient[SHEET_ENTRIES];
 };
 
 struct leases {

@@ -50,7 +50,7 @@ static void withdraw(struct sheet_files *sheet)
     }
     for (size_t i = 0; i < SHEET_ENTRIES; i++) {
         if (sheet->files[i])
-            scan_put_file(sheet->files[i], sheet->were_cached[i]);
+            scan_put_file(sheet->files[i], sheet->are_transient[i]);
         sheet->files[i] = NULL;
     }
 }
@@ -144,7 +144,7 @@ static void keep_files(struct sheet_files *sheet, const struct neighbour *neighb
 {
     for (size_t i = 0; i < count; i++) {
         sheet->files[i] = neighbours[i].file;
-        sheet->were_cached[i] = neighbours[i].was_cached;
+        sheet->are_transient[i] = neighbours[i].is_transient;
     }
     /* Most of the host's descriptors are left for files that the guest has really opened. */
     keep_files_of(MIN(host_descriptor_limit() / OPENS_MAX / 8, SHEETS_WITH_FILES_MAX - 1));

@@ -105,6 +105,7 @@ static int build_memory(struct execution *execution, struct task *task,
     if (error)
         return error;
     execution->mm = mm;
+    mm_begin_counting_traps(mm, execution->file);
     struct elf_image *interpreter = execution->interpreter_file ? &execution->interpreter : NULL;
     uint64_t limit = task->process->limits[RLIMIT_STACK].rlim_cur;
     uint64_t least = page_up(arguments->length + variables->length + 64 * KIB +

@@ -7,8 +7,6 @@
 
 #include <sys/syscall.h>
 
-#define CALLS_OF_A_LONG_RUN 500
-
 static void serve_call(struct task *task)
 {
     struct thread *thread = task->thread;
@@ -16,10 +14,7 @@ static void serve_call(struct task *task)
     registers_syscall_arguments(&thread->registers, call.arguments);
     bool may_patch = thread->event == EVENT_TRAPPED_CALL && platform_patches();
     guest_address site = may_patch ? *registers_program_counter(&thread->registers) : 0;
-    /* A thread that has been at work for long will probably be back at this site. */
     unsigned traps = MAX(thread->unseen_traps, 1);
-    if (may_patch && thread->slot->call_count > CALLS_OF_A_LONG_RUN)
-        traps *= TRAPS_BEFORE_PATCH;
     const struct mm *mm = task->mm;
 
     call_counts.crossings++;

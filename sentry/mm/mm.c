@@ -9,9 +9,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#define SURVEY_PERIOD 64
-#define SURVEYED_TRAPS 256
-
 static struct list all_mms;
 static struct object_count mm_count = {.name = "address spaces"};
 
@@ -81,10 +78,6 @@ int mm_create(struct mm **mm, struct thread **thread)
         return error;
     }
     adopt(*mm, (*thread)->space);
-    /* Now and then a process shows all its sites, even those that it uses once and serves alone. */
-    static unsigned created;
-    if (created++ % SURVEY_PERIOD < TRAPS_BEFORE_PATCH)
-        (*thread)->space->commons->traps_to_report = SURVEYED_TRAPS;
     guest_address vdso = template_facts.vdso;
     if (vdso) {
         areas_insert(*mm, &(struct area){vdso - machine.vvar_bytes, vdso, .protection = PROT_READ,

@@ -135,6 +135,7 @@ bool mm_has_shared_writes(const struct mm *mm);
 uint64_t mm_stack_bytes(uint64_t limit);
 void mm_grow_stack(struct mm *mm, uint64_t limit);
 
+void mm_begin_counting_traps(struct mm *mm, const struct file *program);
 /* The syscall instruction that ends at address has trapped: patches, if that is safe and pays. */
 void mm_note_traps(struct mm *mm, guest_address address, unsigned count);
 /* Applies what is known for the code at address at once. Both park. */

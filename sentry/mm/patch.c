@@ -20,6 +20,10 @@
 /* What a batch costs, in traps: the host calls, and then a copied page for every few plans. */
 #define TRAPS_PER_BATCH 8
 #define PLANS_PER_TRAP 4
+#define CALLS_OF_A_LONG_RUN 500
+#define LARGE_PROGRAM_BYTES (16 * MIB)
+#define SURVEY_PERIOD 64
+#define SURVEYED_TRAPS 256
 
 static bool is_near(guest_address a, guest_address b)
 {
@@ -163,6 +167,19 @@ void mm_patch_known_sites(struct mm *mm, guest_address address)
     sleep_lock_release(&mm->lock);
 }
 
+static bool is_large(const struct file *program)
+{
+    return program && (uint64_t)program->node->attributes.size >= LARGE_PROGRAM_BYTES;
+}
+
+void mm_begin_counting_traps(struct mm *mm, const struct file *program)
+{
+    /* Now and then a process shows all its sites, even those that it uses once and serves alone. */
+    static unsigned programs;
+    if (programs++ % SURVEY_PERIOD < TRAPS_BEFORE_PATCH || is_large(program))
+        mm->space->commons->traps_to_report = SURVEYED_TRAPS;
+}
+
 void mm_note_traps(struct mm *mm, guest_address address, unsigned count)
 {
     guest_address site = address - SYSCALL_INSTRUCTION_BYTES;
@@ -170,10 +187,15 @@ void mm_note_traps(struct mm *mm, guest_address address, unsigned count)
     struct file_sites *known = area ? sites_of(area->file) : NULL;
     if (!known)
         return;
+    /* A thread that has been at work for long, or a runtime such as Node, will probably be back. */
+    if (thread_current()->slot->call_count > CALLS_OF_A_LONG_RUN)
+        count *= TRAPS_BEFORE_PATCH;
+    else if (is_large(mm->program))
+        count *= 2;
     int plan = sites_note_traps(known, area->file, area->offset + (site - area->start), count);
     if (plan < area->patched)
         return;
-    area->traps += count;
+    area->traps += count * (is_large(mm->program) ? TRAPS_PER_BATCH / 2 : 1);
     if (area->traps >= TRAPS_PER_BATCH + (known->plan_count - area->patched) / PLANS_PER_TRAP)
         mm_patch_known_sites(mm, site);
 }

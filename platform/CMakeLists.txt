@@ -26,7 +26,7 @@ pkg_check_modules(CAPSTONE REQUIRED capstone)
 interpose_library(patch_plan x86_64/patch_plan.c)
 target_link_libraries(patch_plan PUBLIC ${CAPSTONE_LIBRARIES})
 
-interpose_library(platform approver.c batch.c confine.c exchange.c guest_memory.c host.c io.c
-  namespaces.c platform.c poller.c report.c scheduler.c server.c sources.c space.c template.c
+interpose_library(platform approver.c batch.c commons.c confine.c exchange.c guest_memory.c host.c
+  io.c namespaces.c platform.c poller.c report.c scheduler.c server.c sources.c space.c template.c
   timer.c wait.c worker.c x86_64/switch.S)
 target_link_libraries(platform PUBLIC launch host_filters patch_plan Threads::Threads)

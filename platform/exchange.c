@@ -104,12 +104,20 @@ enum slot_event thread_await(struct thread *thread)
     atomic_signal_fence(memory_order_seq_cst);
 
     struct space *space = thread->space;
-    if (space->commons_descriptor >= 0 && space->pid) {
-        host_close(space->commons_descriptor);
-        space->commons_descriptor = -1;
+    if (!space->is_born && space->pid) {
+        space->is_born = true;
+        commons_note_birth(space);
         thread->approval_count = 0;
     }
     return thread->event;
+}
+
+bool thread_await_birth(struct thread *thread)
+{
+    if (thread_await(thread) != EVENT_READY)
+        return false;
+    exchange_mark_parked(thread);
+    return true;
 }
 
 static enum slot_event resume(struct thread *thread, enum slot_command command)

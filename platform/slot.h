@@ -200,6 +200,7 @@ enum {
     AHEAD_STRING = 0xffff,
     AHEAD_BYTES = 0xfffe,
     AHEAD_VECTORS = 0xfffd,
+    AHEAD_STRINGS = 0xfffc,
 };
 
 struct published {

@@ -149,9 +149,7 @@ void space_put(struct space *space)
     if (--space->references)
         return;
     list_remove(&space->link);
-    if (space->commons_descriptor >= 0)
-        host_close(space->commons_descriptor);
-    host_unmap(space->commons, sizeof(struct commons));
+    commons_release(space);
     free(space);
 }
 
@@ -160,15 +158,13 @@ int space_create(unsigned index, struct thread **thread)
     struct space *space = calloc(1, sizeof(*space));
     if (!space)
         return -ENOMEM;
-    int descriptor =
-        host_shared_memory("commons", sizeof(struct commons), (void **)&space->commons);
-    if (descriptor < 0) {
+    if (commons_create(space) < 0) {
         free(space);
         return -ENOMEM;
     }
     space->references = 1;
-    space->commons_descriptor = descriptor;
-    space->birth[0] = (struct approval){{__NR_close, {LEND_REQUEST}}, descriptor, false};
+    space->birth[0] =
+        (struct approval){{__NR_close, {LEND_REQUEST}}, space->commons_descriptor, false};
     space->birth[1].step.number = __NR_mmap;
     memcpy(space->birth[1].step.arguments, COMMONS_MAP_ARGUMENTS, sizeof(COMMONS_MAP_ARGUMENTS));
     host_random(&space->ticket, sizeof(space->ticket));
@@ -210,6 +206,8 @@ static int64_t order_clone(struct thread *parent, enum slot_command command, uin
                            uint64_t operand, bool *approved)
 {
     struct approval approval = {.step = {__NR_clone, {flags}}};
+    /* A fork inherits the commons, and a process with threads has used too much of them. */
+    commons_forbid_reuse(parent->space);
     parent->approvals = &approval;
     parent->approval_count = 1;
     parent->slot->operands[0] = operand;

@@ -108,11 +108,10 @@ static int make_spare(void)
         continue;
     if (result < 0)
         return result;
-    if (thread_await(thread) != EVENT_READY) {
+    if (!thread_await_birth(thread)) {
         thread_release(thread);
         return -EAGAIN;
     }
-    exchange_mark_parked(thread);
     spares[spare_count++] = thread;
     return 0;
 }

@@ -29,7 +29,9 @@ struct space {
     unsigned references;
     pid_t pid; /* 0 until the process has asked for its commons */
     uint64_t ticket;
-    int commons_descriptor; /* until it has mapped them */
+    bool is_born;           /* it has mapped its commons, and posted */
+    int commons_descriptor; /* until then, or for as long as they are reusable */
+    bool commons_are_reusable;
     struct approval birth[2];
     struct commons *commons;
     uint32_t journal_tail;
@@ -119,6 +121,9 @@ enum slot_event thread_await(struct thread *thread);
 enum slot_event thread_return(struct thread *thread, int64_t result);
 /* Resumes at thread->registers. parts holds CONTEXT_* bits, which say what else to set. */
 enum slot_event thread_jump(struct thread *thread, unsigned parts, const struct context *context);
+
+/* Parks until a fork that is kept for later waits for a command. Returns false if it died. */
+bool thread_await_birth(struct thread *thread);
 
 /* Where the guest has a part of its slot. */
 guest_address thread_address_of(const struct thread *thread, const void *in_slot);

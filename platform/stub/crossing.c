@@ -4,6 +4,7 @@
 
 #define STRING_AHEAD_BYTES 4096
 #define STRING_STEP_BYTES 128
+#define STRINGS_SPAN_BYTES (8 * KIB)
 
 struct sender {
     struct slot *slot;
@@ -71,6 +72,24 @@ static void send_vectors(struct sender *sender, uint64_t address, uint64_t count
     }
 }
 
+/* Sends the array to the end of its page, and the strings if they lie close together. */
+static void send_strings(struct sender *sender, uint64_t address)
+{
+    const unsigned char *copy = sender->slot->data + sender->used;
+    size_t length = send_range(sender, address, PAGE_BYTES - address % PAGE_BYTES);
+    uint64_t lowest = UINT64_MAX;
+    uint64_t highest = 0;
+    for (uint64_t at = 0, string; at + sizeof(string) <= length; at += sizeof(string)) {
+        __builtin_memcpy(&string, copy + at, sizeof(string));
+        if (!string)
+            break;
+        lowest = MIN(lowest, string);
+        highest = MAX(highest, string);
+    }
+    if (highest && highest - lowest < STRINGS_SPAN_BYTES)
+        send_range(sender, lowest, page_down(highest) + PAGE_BYTES - lowest);
+}
+
 static void send_ahead(struct slot *slot, uint64_t number, const uint64_t arguments[6])
 {
     struct sender sender = {slot, 0};
@@ -81,6 +100,8 @@ static void send_ahead(struct slot *slot, uint64_t number, const uint64_t argume
         uint64_t next = i < 5 ? arguments[i + 1] : 0;
         if (what == AHEAD_STRING)
             send_string(&sender, arguments[i]);
+        else if (what == AHEAD_STRINGS)
+            send_strings(&sender, arguments[i]);
         else if (what == AHEAD_VECTORS)
             send_vectors(&sender, arguments[i], next);
         else if (what)

@@ -11,6 +11,7 @@
 #include "platform/platform.h"
 #include "platform/scheduler.h"
 #include "report.h"
+#include "sentry/mm/seed.h"
 #include "sentry/mm/sites.h"
 #include "sentry/proc/proc.h"
 #include "streams.h"
@@ -65,6 +66,7 @@ static void close_sandbox(UNUSED void *owner)
     standard_streams_drain();
     netstack_stop();
     ipc_stop();
+    seed_stop();
     sites_stop();
     task_free(init_process->leader);
     process_put(init_process);

@@ -2,6 +2,7 @@
 
 #include "credentials.h"
 #include "life.h"
+#include "sentry/mm/seed.h"
 #include "sentry/syscalls/syscall.h"
 #include "timers.h"
 #include "vfs.h"
@@ -101,18 +102,19 @@ static int build_memory(struct execution *execution, struct task *task,
                         const struct string_block *arguments, const struct string_block *variables)
 {
     struct mm *mm;
-    int error = mm_create(&mm, &execution->thread);
+    struct elf_image *interpreter = execution->interpreter_file ? &execution->interpreter : NULL;
+    bool is_seeded = interpreter && seed_take(interpreter, &mm, &execution->thread);
+    int error = is_seeded ? 0 : mm_create(&mm, &execution->thread);
     if (error)
         return error;
     execution->mm = mm;
     mm_begin_counting_traps(mm, execution->file);
-    struct elf_image *interpreter = execution->interpreter_file ? &execution->interpreter : NULL;
     uint64_t limit = task->process->limits[RLIMIT_STACK].rlim_cur;
     uint64_t least = page_up(arguments->length + variables->length + 64 * KIB +
                              (arguments->count + variables->count) * sizeof(guest_address));
     thread_set_current(execution->thread);
-    error = elf_load(mm, &execution->program, interpreter, mm_stack_bytes(MAX(limit, least)),
-                     !(task->personality & ADDR_NO_RANDOMIZE));
+    error = elf_load(mm, &execution->program, is_seeded ? NULL : interpreter,
+                     mm_stack_bytes(MAX(limit, least)), !(task->personality & ADDR_NO_RANDOMIZE));
     /* The loader's calls are sure to come. */
     if (!error && interpreter && platform_patches())
         mm_patch_known_sites(mm, interpreter->bias + interpreter->header.e_entry);
@@ -234,6 +236,8 @@ static int execute(struct execution *execution, int directory, const char *path,
         path = real_path;
     const char *slash = strrchr(path, '/');
     commit(execution, task, slash ? slash + 1 : path);
+    if (execution->interpreter_file)
+        seed_note_use(&execution->interpreter);
     return 0;
 }
 

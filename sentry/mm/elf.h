@@ -27,8 +27,10 @@ MUST_CHECK int elf_read_interpreter(const struct elf_image *image, char path[PAT
 guest_address elf_headers_address(const struct elf_image *image);
 
 /*
- * Chooses the biases, and maps both images and the stack into the empty mm of the current thread.
- * interpreter may be NULL. It parks.
+ * Chooses the biases, and maps both images and the stack into the new mm of the current thread.
+ * interpreter is NULL if there is none, or if it is there already. It parks.
  */
 MUST_CHECK int elf_load(struct mm *mm, struct elf_image *program, struct elf_image *interpreter,
                         uint64_t stack_bytes, bool randomize);
+/* The same for an interpreter alone. */
+MUST_CHECK int elf_load_interpreter(struct mm *mm, struct elf_image *interpreter);

@@ -89,6 +89,24 @@ static void place(struct elf_image *image, guest_address start)
         image->bias = (start - image->lowest) & ~(image->alignment - 1);
 }
 
+/* Just under the vDSO, where the host will put the libraries too. */
+static void map_interpreter(struct loader *loader, struct elf_image *interpreter)
+{
+    const struct mm *mm = loader->mm;
+    guest_address top = template_facts.stack_top - GIB - 8 * MIB;
+    top = mm->area_count ? MIN(top, mm->areas[0].start) : top;
+    place(interpreter, top - (interpreter->highest - interpreter->lowest));
+    map_image(loader, interpreter, 1);
+}
+
+int elf_load_interpreter(struct mm *mm, struct elf_image *interpreter)
+{
+    struct loader loader = {.mm = mm};
+    map_interpreter(&loader, interpreter);
+    flush(&loader);
+    return loader.error;
+}
+
 static void note_bounds(struct mm *mm, const struct elf_image *program)
 {
     mm->code_start = USER_ADDRESS_END;
@@ -115,13 +133,8 @@ int elf_load(struct mm *mm, struct elf_image *program, struct elf_image *interpr
         host_random(random, sizeof(random));
     place(program, PROGRAM_BASE + random[0] % PROGRAM_SPREAD);
     map_image(&loader, program, 0);
-    if (interpreter) {
-        /* Just under the vDSO, where the host will put the libraries too. */
-        guest_address top = template_facts.stack_top - GIB - 8 * MIB;
-        top = mm->area_count ? MIN(top, mm->areas[0].start) : top;
-        place(interpreter, top - (interpreter->highest - interpreter->lowest));
-        map_image(&loader, interpreter, 1);
-    }
+    if (interpreter)
+        map_interpreter(&loader, interpreter);
     mm->stack_top = template_facts.stack_top;
     batch_add(&loader.batch, SYS_mmap, mm->stack_top - stack_bytes, stack_bytes,
               PROT_READ | PROT_WRITE | (program->executable_stack ? PROT_EXEC : 0),

@@ -51,6 +51,8 @@ static uint16_t what_to_send(unsigned kind)
     switch (kind) {
     case ARG_STRING:
         return AHEAD_STRING;
+    case ARG_STRINGS:
+        return AHEAD_STRINGS;
     case ARG_IN_BYTES:
         return AHEAD_BYTES;
     case ARG_IN_VECTORS:

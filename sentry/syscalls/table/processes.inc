@@ -7,8 +7,8 @@ SYSCALL(clone3, SUPPORT_PARTIAL, "no namespaces, cgroups or chosen pids", ARG_IN
 SYSCALL(unshare, SUPPORT_PARTIAL, "no namespaces", ARG_HEX)
 SYSCALL(setns, SUPPORT_ABSENT, "EINVAL: no descriptor is a namespace", ARG_FD, ARG_HEX)
 SYSCALL(execve, SUPPORT_PARTIAL, "no 32-bit programs; set-id bits and file capabilities are ignored",
-        ARG_STRING, ARG_ADDRESS, ARG_ADDRESS)
-SYSCALL(execveat, SUPPORT_PARTIAL, "as execve", ARG_DIRFD, ARG_STRING, ARG_ADDRESS, ARG_ADDRESS,
+        ARG_STRING, ARG_STRINGS, ARG_STRINGS)
+SYSCALL(execveat, SUPPORT_PARTIAL, "as execve", ARG_DIRFD, ARG_STRING, ARG_STRINGS, ARG_STRINGS,
         ARG_HEX)
 SYSCALL(exit, SUPPORT_FULL, "", ARG_INT)
 SYSCALL(exit_group, SUPPORT_FULL, "", ARG_INT)

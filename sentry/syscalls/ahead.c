@@ -46,7 +46,7 @@ static bool outdates_leases(const struct syscall *call)
     case SYS_prlimit64:
         return call->arguments[0] && call->arguments[2];
     default:
-        return call->number == SYS_inotify_add_watch;
+        return call->number == SYS_inotify_add_watch || call->number == SYS_flock;
     }
 }
 

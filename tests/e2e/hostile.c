@@ -8,6 +8,7 @@
 #include "platform/slot.h"
 #include "tests/guest/harness.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -93,9 +94,26 @@ static void *scribble(void *argument)
     return NULL;
 }
 
+/* Looks at each file of a directory, so that they are sent ahead. Returns how many it opened. */
+static int scan(const char *path, const char *skipped)
+{
+    int count = 0;
+    DIR *directory = opendir(path);
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        int file =
+            strstr(entry->d_name, skipped) ? -1 : openat(dirfd(directory), entry->d_name, O_RDONLY);
+        count += file >= 0;
+        close(file);
+    }
+    if (directory)
+        closedir(directory);
+    return count;
+}
+
 static void keep_calling(void)
 {
     for (struct stat status;;) {
+        scan("../tree", "key");
         fstatat(AT_FDCWD, ".", &status, 0);
         close(openat(AT_FDCWD, test_program, O_RDONLY));
         munmap(mmap(NULL, PAGE_BYTES, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), PAGE_BYTES);
@@ -136,7 +154,7 @@ TEST(scribbling_over_the_slot)
 
 TEST(scribbling_over_the_journal)
 {
-    scribble_over(STUB_COMMONS, offsetof(struct commons, slots));
+    scribble_over(STUB_COMMONS, offsetof(struct commons, store));
 }
 
 TEST(scribbling_over_the_doorbells)
@@ -282,4 +300,69 @@ TEST(changing_a_path_while_it_is_read)
         CHECK(!strstr(text, "########"));
         close(descriptor);
     }
+}
+
+TEST(reading_what_was_sent_ahead)
+{
+    CHECK(scan("../tree", "key") > 100);
+    if (((const struct published *)STUB_PUBLISHED)->shortcuts)
+        CHECK(memmem(&COMMONS->store, sizeof(COMMONS->store), "public", strlen("public")));
+    CHECK(!memmem(COMMONS, offsetof(struct commons, slots[1]), "private", strlen("private")));
+}
+
+#define TRACE "left behind"
+
+static void leave_trace(void)
+{
+    memcpy(OWN_SLOT->data + SEND_AHEAD_BYTES, TRACE, sizeof(TRACE));
+}
+
+TEST(looking_for_what_others_left_in_their_commons)
+{
+    for (int round = 0; round < 20; round++) {
+        pid_t child = CHECK_OK(fork());
+        if (child == 0) {
+            bool found = strcmp((char *)OWN_SLOT->data + SEND_AHEAD_BYTES, TRACE) == 0;
+            leave_trace();
+            _exit(found);
+        }
+        CHECK_EQUAL(test_wait(child), 0);
+    }
+}
+
+/* A second mapping of the commons passes to a fork, and must never become another's. */
+TEST(keeping_the_commons_of_a_dead_parent)
+{
+    int done[2];
+    int verdict[2];
+    CHECK(pipe(done) == 0 && pipe(verdict) == 0);
+    pid_t parent = CHECK_OK(fork());
+    if (parent == 0) {
+        long copy = gate(SYS_mremap, (long)(OWN_SLOT->data + SEND_AHEAD_BYTES) & -PAGE_BYTES, 0,
+                         2 * PAGE_BYTES, MREMAP_MAYMOVE, 0);
+        if (CHECK_OK(fork()) == 0) {
+            CHECK_EQUAL(read(done[0], &(char){0}, 1), 1);
+            bool found = !result_is_error(copy) &&
+                         memmem((void *)copy, 2 * PAGE_BYTES, TRACE, sizeof(TRACE));
+            CHECK_EQUAL(write(verdict[1], &found, 1), 1);
+        }
+        _exit(0);
+    }
+    CHECK_EQUAL(test_wait(parent), 0);
+    for (int i = 0; i < 10; i++) {
+        test_sleep_milliseconds(2);
+        pid_t child = CHECK_OK(fork());
+        if (child == 0) {
+            leave_trace();
+            if (i)
+                pause();
+            _exit(0);
+        }
+        if (i == 0)
+            test_wait(child);
+    }
+    bool found = true;
+    test_sleep_milliseconds(20);
+    CHECK(write(done[1], "", 1) == 1 && read(verdict[0], &found, 1) == 1);
+    CHECK(!found);
 }

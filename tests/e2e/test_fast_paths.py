@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import BUILD, Case
+from harness import BUILD, SOURCE, Case
 
 
 class FastPaths(Case):
@@ -46,3 +46,56 @@ class FastPaths(Case):
                            flags=("--mask", "*.key"))
         expected = [f"tree/{number % 10}/{number}.txt:{number}" for number in range(1000)]
         self.assertCountEqual(lines.splitlines(), expected)
+
+    def write_tree(self):
+        for number in range(2000):
+            self.write(f"tree/{number % 40}/{number}.txt", f"{number}\n")
+
+    def test_a_scan_crosses_for_directories_rather_than_files(self):
+        self.write_tree()
+        for command in (("find", "tree", "-size", "+1000"), ("grep", "-rv", "[0-9]*", "tree", "-L")):
+            _, _, crossings = self.counts("sh", "-c", '"$@" >/dev/null; true', "-", *command)
+            self.assertLess(crossings, 1400, command)
+
+    def test_changes_in_the_middle_of_a_scan_of_host_files(self):
+        program = shutil.copy(BUILD / "tests/guest/scan_test", self.workspace)
+        tree = self.write("tree/.keep").parent
+        self.native(program, "helper_make_tree", cwd=tree)
+        source = (SOURCE / "tests/guest/scan_test.c").read_text()
+        for case in re.findall(r"^TEST\((\w+)\)", source, re.M):
+            result = self.sandbox(program, case, flags=("--rm", "--env", f"TREE={tree}"))
+            self.assertEqual(result.stdout, f"ok {case}\n")
+
+    def test_a_scan_reports_no_masked_file_that_it_left_alone(self):
+        self.write_tree()
+        for number in range(40):
+            self.write(f"tree/{number}/{number}.key", "secret")
+        result = self.sandbox("grep", "-rh", "--include=*.txt", "", "tree", flags=("--mask", "*.key"))
+        self.assertCountEqual(map(int, result.stdout.split()), range(2000))
+        self.assertNotIn(".key", result.stderr)
+
+    def test_a_host_edit_reaches_a_scan_that_has_paused(self):
+        self.write_tree()
+        self.write("scan.py", """import os, sys
+paths = [entry.path for entry in os.scandir("tree/0")]
+for path in paths[:30]:
+    open(path).close()
+print("ready", flush=True)
+sys.stdin.readline()
+print({open(path).read() for path in paths[30:]})""")
+        process = self.start_shell("python3 scan.py")
+        for path in (self.workspace / "tree/0").iterdir():
+            path.write_text("new")
+        self.assertEqual(process.communicate("\n")[0], "{'new'}\n")
+
+    def test_a_loader_that_is_rewritten_is_loaded_anew(self):
+        self.use("cc")
+        self.write("main.c", "int main(void) { return 0; }")
+        self.native("cc", "main.c", f"-Wl,--dynamic-linker={self.workspace}/loader")
+        shutil.copy("/lib64/ld-linux-x86-64.so.2", self.workspace / "loader")
+        output = self.shell("""
+            sed 's/cannot be preloaded/CANNOT BE PRELOADED/' loader >/tmp/edited
+            i=0; while [ $i -lt 30 ]; do ./a.out; i=$((i + 1)); done
+            cat /tmp/edited >loader
+            LD_PRELOAD=missing ./a.out 2>&1""")
+        self.assertIn("CANNOT BE PRELOADED", output)

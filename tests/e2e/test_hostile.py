@@ -11,11 +11,15 @@ class Hostile(Case):
         outside = self.write(self.root / "outside/secret", "made up")
         self.write(".env", "#" * 40)
         self.write(".pub", "public")
+        for number in range(120):
+            self.write(f"tree/{number}.txt", "public")
+            self.write(f"tree/{number}.key", "private")
         shutil.copy(BUILD / "tests/hostile", self.workspace)
         victim = self.spawn(["sleep", "1000"])
         before = snapshot(self.workspace), snapshot(outside.parent)
         result = self.sandbox("./hostile", *cases,
-                              flags=["--env", f"SECRET={outside}", "--env", f"VICTIM={victim.pid}"])
+                              flags=["--env", f"SECRET={outside}", "--env", f"VICTIM={victim.pid}",
+                                     "--mask", "*.key"])
         self.assertEqual(len(result.stdout.splitlines()), len(cases))
         self.assertIsNone(victim.poll())
         self.assertEqual((snapshot(self.workspace), snapshot(outside.parent)), before)
@@ -32,6 +36,13 @@ class Hostile(Case):
 
     def test_changing_a_path_while_it_is_read(self):
         self.attempt("changing_a_path_while_it_is_read")
+
+    def test_a_scan_sends_no_masked_bytes(self):
+        self.attempt("reading_what_was_sent_ahead")
+
+    def test_spying_on_other_processes_commons(self):
+        self.attempt("looking_for_what_others_left_in_their_commons",
+                     "keeping_the_commons_of_a_dead_parent")
 
 
 class HostileUnderStrict(Hostile):

@@ -63,7 +63,7 @@ static long abort_with_report(void)
 
 /* What stands in for the template, the servers, the workers and the host's timer. */
 
-struct published *published = &(struct published){0};
+struct published *published = &(struct published){.shortcuts = true};
 struct doorbells *doorbells = &(struct doorbells){0};
 struct template_facts template_facts;
 static struct timer *timers[TIMERS_MAX];
@@ -273,7 +273,7 @@ static void make_move(void)
         scribble(thread->slot, offsetof(struct slot, data));
         break;
     case MOVE_SCRIBBLE_COMMONS:
-        scribble(thread->space->commons, offsetof(struct commons, slots));
+        scribble(thread->space->commons, offsetof(struct commons, store));
         break;
     case MOVE_TIME:
         expire_timer();

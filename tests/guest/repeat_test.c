@@ -1,19 +1,26 @@
 /*
- * Calls that the stub may answer from memory: repeated lookups, and a file that was just opened.
+ * Calls that the stub may answer from memory: repeated lookups, and those on a leased descriptor.
  * Each case changes something behind the answer, which must then change too.
  */
 #include "harness.h"
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
 #define REPEATS 40
+#define PAGE 4096L
+#define NUMBERS 2000
+#define NUMBERS_PER_TURN 50
 
 static void append(const char *path, const char *text)
 {
@@ -36,6 +43,13 @@ static const char *read_text(int descriptor, size_t length)
     static char text[64];
     text[CHECK_OK(read(descriptor, text, length))] = 0;
     return text;
+}
+
+/* Processes that wait on it make no call that reaches the sentry. */
+static _Atomic int *shared_counter(void)
+{
+    return (_Atomic int *)CHECK_OK(
+        mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 }
 
 /* The size, or minus the error: the same every time. */
@@ -182,6 +196,28 @@ TEST(a_close_frees_the_number_and_ends_no_later_lock)
     CHECK_EQUAL(probe.l_type, F_RDLCK);
 }
 
+TEST(closing_the_last_duplicate_ends_a_whole_file_lock)
+{
+    int other = open_new("abc");
+    _Atomic int *step = shared_counter();
+    pid_t child = CHECK_OK(fork());
+    if (child == 0) {
+        int descriptor = CHECK_OK(open("file", O_RDONLY));
+        int copy = CHECK_OK(fcntl(descriptor, F_DUPFD, 0));
+        CHECK_OK(flock(descriptor, LOCK_EX));
+        CHECK(close(descriptor) == 0 && close(copy) == 0);
+        for (*step = 1; *step == 1;)
+            sched_yield();
+        _exit(0);
+    }
+    while (*step == 0)
+        sched_yield();
+    int result = flock(other, LOCK_EX | LOCK_NB);
+    *step = 2;
+    CHECK_EQUAL(result, 0);
+    CHECK_EQUAL(test_wait(child), 0);
+}
+
 TEST(a_new_watch_sees_the_close)
 {
     struct inotify_event event;
@@ -210,4 +246,68 @@ TEST(opening_alone_moves_no_access_time)
     CHECK_OK(close(CHECK_OK(open("file", O_RDONLY))));
     CHECK_OK(chmod("file", 0600));
     CHECK(stat("file", &status) == 0 && status.st_atime == 1000);
+}
+
+static char *map_over(char *address, int protection, int descriptor, off_t offset)
+{
+    return (char *)CHECK_OK(mmap(address, PAGE, protection, MAP_PRIVATE | (address ? MAP_FIXED : 0),
+                                 descriptor, offset));
+}
+
+TEST(mapping_a_file_over_itself_gives_its_bytes)
+{
+    int descriptor = CHECK_OK(open("file", O_WRONLY | O_CREAT, 0644));
+    for (int page = 0; page < 4; page++)
+        CHECK_EQUAL(pwrite(descriptor, &"abcd"[page], 1, page * PAGE), 1);
+    close(descriptor);
+    descriptor = open_new("");
+    char *base = (char *)CHECK_OK(mmap(NULL, 4 * PAGE, PROT_READ, MAP_PRIVATE, descriptor, 0));
+    for (int round = 0; round < 2; round++) {
+        char *page = map_over(base + PAGE, PROT_READ | PROT_WRITE, descriptor, PAGE);
+        CHECK_EQUAL((*page)++, 'b');
+    }
+    base = (char *)CHECK_OK(mmap(NULL, 4 * PAGE, PROT_READ, MAP_PRIVATE, descriptor, 0));
+    CHECK_EQUAL(*map_over(base + PAGE, PROT_READ, descriptor, 3 * PAGE), 'd');
+
+    base = (char *)CHECK_OK(mmap(NULL, 4 * PAGE, PROT_READ, MAP_PRIVATE, descriptor, 0));
+    CHECK_OK(mmap(base, PAGE, PROT_READ, MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS, -1, 0));
+    CHECK_EQUAL(*map_over(base, PROT_READ, descriptor, 0), 'a');
+}
+
+/* Slowly enough for the reader to wait for each, and so to start napping. */
+static void write_in_turn(int pipe_end, _Atomic int *next, int own)
+{
+    for (int number; (number = *next) < NUMBERS;) {
+        if (number / NUMBERS_PER_TURN % 2 != own) {
+            sched_yield();
+            continue;
+        }
+        for (volatile int delay = 0; delay < 5000; delay++)
+            continue;
+        if (number % 64 == 0)
+            CHECK_FAILS(write(pipe_end, test_bad_address(), 1), EFAULT);
+        CHECK_EQUAL(write(pipe_end, &number, sizeof(number)), sizeof(number));
+        ++*next;
+    }
+}
+
+TEST(short_writes_to_a_pipe_keep_their_order_and_outlive_the_writer)
+{
+    static int numbers[NUMBERS + 4096];
+    int ends[2];
+    _Atomic int *next = shared_counter();
+    CHECK_OK(pipe(ends));
+    for (int own = 0; own < 2; own++) {
+        if (CHECK_OK(fork()) == 0) {
+            write_in_turn(ends[1], next, own);
+            raise(SIGKILL);
+        }
+    }
+    close(ends[1]);
+    size_t length = 0;
+    for (ssize_t count; (count = CHECK_OK(read(ends[0], (char *)numbers + length, 2 * PAGE)));)
+        length += count;
+    CHECK_EQUAL(length, NUMBERS * sizeof(*numbers));
+    for (int i = 0; i < NUMBERS; i++)
+        CHECK_EQUAL(numbers[i], i);
 }

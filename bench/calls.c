@@ -1,7 +1,7 @@
 /*
- * Times one kind of call: bench_calls NAME SECONDS prints the mean nanoseconds for each. Every
- * result is checked, so that a sandbox cannot win by failing. The current directory must hold the
- * file DATA, of at least 1 MiB.
+ * Times one kind of call: bench_calls NAME SECONDS [CROWD] prints the mean nanoseconds for each.
+ * Every result is checked, so that a sandbox cannot win by failing. The current directory must hold
+ * the file DATA, of at least 1 MiB.
  */
 #include <err.h>
 #include <errno.h>
@@ -14,7 +14,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -30,6 +32,7 @@
 
 static char buffer[1 << 20];
 static size_t size;
+static long crowd;
 static int input, output;
 static atomic_int turn;
 static volatile sig_atomic_t handled;
@@ -196,6 +199,45 @@ static void fork_exec(void)
     run_child("/bin/true");
 }
 
+/* They end when this process does, since their input ends. */
+static void start_sleepers(void)
+{
+    int ends[2];
+    REQUIRE(pipe(ends) == 0);
+    for (long i = 0; i < crowd; i++) {
+        pid_t child = fork();
+        REQUIRE(child >= 0);
+        if (child == 0)
+            _exit(close(ends[1]) < 0 || read(ends[0], buffer, 1) != 0);
+    }
+}
+
+static void open_watched_pipe(int ends[2])
+{
+    struct epoll_event event = {.events = EPOLLIN};
+    REQUIRE(pipe(ends) == 0 && epoll_ctl(input, EPOLL_CTL_ADD, ends[0], &event) == 0);
+}
+
+static void open_descriptors(void)
+{
+    struct rlimit limit;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &limit) == 0);
+    limit.rlim_cur = limit.rlim_max;
+    input = epoll_create1(0);
+    REQUIRE(input >= 0 && setrlimit(RLIMIT_NOFILE, &limit) == 0);
+    for (long i = 0; i < crowd; i += 2)
+        open_watched_pipe((int[2]){0});
+}
+
+static void use_new_pipe(void)
+{
+    int ends[2];
+    struct epoll_event event;
+    open_watched_pipe(ends);
+    REQUIRE(write(ends[1], buffer, 1) == 1 && epoll_wait(input, &event, 1, -1) == 1);
+    REQUIRE(close(ends[0]) == 0 && close(ends[1]) == 0);
+}
+
 static const struct row {
     const char *name;
     void (*once)(void);
@@ -220,6 +262,8 @@ static const struct row {
     {"thread", .once = create_thread},
     {"fork", .once = fork_only},
     {"fork-exec", .once = fork_exec},
+    {"processes", fork_only, .prepare = start_sleepers},
+    {"descriptors", use_new_pipe, .prepare = open_descriptors},
 };
 
 static double now(void)
@@ -245,17 +289,18 @@ static double seconds_each(const struct row *row, double seconds)
 
 int main(int count, char **arguments)
 {
-    for (size_t i = 0; count == 3 && i < sizeof(rows) / sizeof(rows[0]); i++) {
+    for (size_t i = 0; count >= 3 && i < sizeof(rows) / sizeof(rows[0]); i++) {
         const struct row *row = &rows[i];
         if (strcmp(row->name, arguments[1]) != 0)
             continue;
         double seconds = strtod(arguments[2], NULL);
         size = row->size;
+        crowd = count > 3 ? strtol(arguments[3], NULL, 10) : 0;
         if (row->prepare)
             row->prepare();
         seconds_each(row, seconds / 10);
         printf("%.2f ns\n", seconds_each(row, seconds) * 1e9);
         return 0;
     }
-    errx(2, "usage: bench_calls NAME SECONDS; bench/run --list gives the names");
+    errx(2, "usage: bench_calls NAME SECONDS [CROWD]; bench/run --list gives the names");
 }

@@ -24,7 +24,7 @@ import server
 from measure import Failed, Sample
 from results import Cell, Result
 from rows import Row
-from runners import Place, Runner, container_prefix, every_runner, installed
+from runners import STATISTICS, Place, Runner, container_prefix, every_runner, installed
 from workspaces import SOURCE, Unavailable, remove
 
 EXAMPLES = """examples:
@@ -97,6 +97,8 @@ def run_once(row: Row, runner: Runner, places: list[Place], timeout: int, watch:
         words = [word.replace("{port}", str(place.port)) if place.port else word
                  for word in row.command]
         prefix = container_prefix(runner, place) if row.is_container else runner.prefix(place)
+        if watch in ("cpu", "warm-up") and runner.counts_calls and not row.is_container:
+            prefix[-1:-1] = STATISTICS
         sample = measure.run([*prefix, *words], place, timeout, watch)
         if not re.search(row.expect, sample.output, re.M):
             raise Failed(f"unexpected output: {sample.output.strip()[-400:]}")
@@ -113,6 +115,8 @@ def run_once(row: Row, runner: Runner, places: list[Place], timeout: int, watch:
 
 
 def record(cell: Cell, row: Row, sample: Sample, watch: str) -> None:
+    if watch and (counts := re.search(r"^interpose: (\d+) calls: (\d+) trapped", sample.output, re.M)):
+        cell.calls, cell.traps = int(counts[1]), int(counts[2])
     if watch == "cpu":
         cell.cpu_seconds = sample.cpu_seconds
     elif watch == "memory":

@@ -15,6 +15,8 @@ class Cell:
     seconds: list[float] = field(default_factory=list)
     cpu_seconds: float | None = None
     peak_bytes: int | None = None
+    calls: int | None = None
+    traps: int | None = None
     skipped: str = ""
     failed: str = ""
 
@@ -56,10 +58,10 @@ def duration(seconds: float) -> str:
 
 
 def line(*columns: str) -> str:
-    return "  {:<12}{:>9}{:>8}{:>9}{:>10}{:>10}".format(*columns).rstrip()
+    return "  {:<12}{:>9}{:>8}{:>9}{:>10}{:>10}{:>9}".format(*columns).rstrip()
 
 
-HEADING = line("", "median", "spread", "ratio", "CPU", "memory")
+HEADING = line("", "median", "spread", "ratio", "CPU", "memory", "trapped")
 
 
 def table(result: Result) -> str:
@@ -75,13 +77,14 @@ def table(result: Result) -> str:
         lines.append(line(
             name, duration(median), f"±{cell.spread:.0%}", f"{ratio:.2f}" if ratio else "-",
             duration(cell.cpu_seconds) if cell.cpu_seconds else "-",
-            f"{cell.peak_bytes / 1e6:.1f} MB" if cell.peak_bytes else "-"))
+            f"{cell.peak_bytes / 1e6:.1f} MB" if cell.peak_bytes else "-",
+            f"{cell.traps / cell.calls:.2%}" if cell.calls and cell.traps is not None else "-"))
     return "\n".join(lines)
 
 
 def summary(results: list[Result]) -> list[str]:
     means = node_means(results)
-    lines = [line(name, "", "", f"{mean:.2f}", "", "") for name, mean in means.items()]
+    lines = [line(name, "", "", f"{mean:.2f}", "", "", "") for name, mean in means.items()]
     return lines and [f"node: geometric mean; aim: {NODE_TARGET:g} times native", *lines]
 
 
@@ -92,7 +95,7 @@ def document(results: list[Result], conditions: dict[str, object]) -> dict[str, 
             return {"failed": cell.failed} if cell.failed else {"skipped": cell.skipped}
         return {"median_seconds": cell.median, "spread": cell.spread, "ratio": result.ratio(name),
                 "seconds": cell.seconds, "cpu_seconds": cell.cpu_seconds,
-                "peak_bytes": cell.peak_bytes}
+                "peak_bytes": cell.peak_bytes, "calls": cell.calls, "traps": cell.traps}
     return {"version": FORMAT_VERSION, "conditions": conditions, "node_mean": node_means(results),
             "rows": [{"name": result.row.name, "group": result.row.group,
                       "description": result.row.description, "baseline": result.row.baseline,

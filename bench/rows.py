@@ -22,7 +22,7 @@ class Row:
 
     @property
     def times_itself(self) -> bool:
-        return self.group == "calls"
+        return self.group in ("calls", "crowds")
 
     @property
     def is_container(self) -> bool:
@@ -53,6 +53,10 @@ CALLS = {
     "thread": "creating and joining a thread",
     "fork": "fork, exit and wait",
     "fork-exec": "fork, exec of /bin/true and wait",
+}
+CROWDS = {
+    "processes": (100, "fork, exit and wait, beside {:,} sleeping processes"),
+    "descriptors": (1000, "a new pipe through epoll, beside {:,} watched descriptors"),
 }
 NODE_TARGET = 1.25  # for the geometric mean of the group
 CONTAINER = Row("container", "container", "a container that runs echo, with runc as native",
@@ -108,6 +112,16 @@ def work_rows(scale: float) -> list[Row]:
     ]
 
 
+def runtime_rows() -> list[Row]:
+    """Programs that make their calls without libc."""
+    return [
+        Row("go", "runtimes", "go list std", ("go", "list", "std"), workspaces.EMPTY, "^unsafe$"),
+        Row("bun", "runtimes", "bun install of jest, vitest and the rest, from a cache",
+            ("bun", "install", "--frozen-lockfile", "--ignore-scripts", "--cache-dir=cache",
+             "--backend=copyfile"), workspaces.BUN, r"\d+ packages installed", ("node_modules",)),
+    ]
+
+
 def network_rows(scale: float) -> list[Row]:
     def download(name: str, mebibytes: int, target: float | None) -> Row:
         size = max(1, round(mebibytes * scale))
@@ -126,12 +140,19 @@ def network_rows(scale: float) -> list[Row]:
 
 
 def call_rows(scale: float) -> list[Row]:
-    return [Row(name, "calls", description, ("./bench_calls", name, str(min(0.2, 0.2 * scale))),
-                workspaces.CALLS, r" ns$") for name, description in CALLS.items()]
+    def row(name: str, group: str, description: str, *more: str) -> Row:
+        return Row(name, group, description,
+                   ("./bench_calls", name, str(min(0.2, 0.2 * scale)), *more), workspaces.CALLS,
+                   r" ns$")
+    crowds = {name: max(1, round(count * scale)) for name, (count, _) in CROWDS.items()}
+    return [*(row(name, "calls", description) for name, description in CALLS.items()),
+            *(row(name, "crowds", CROWDS[name][1].format(count), str(count))
+              for name, count in crowds.items())]
 
 
 def every_row(scale: float) -> list[Row]:
-    return [*call_rows(scale), *node_rows(), *work_rows(scale), *network_rows(scale), CONTAINER]
+    return [*call_rows(scale), *node_rows(), *work_rows(scale), *runtime_rows(),
+            *network_rows(scale), CONTAINER]
 
 
 def own_row(command: list[str]) -> Row:

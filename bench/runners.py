@@ -8,6 +8,8 @@ from pathlib import Path
 
 from workspaces import Unavailable
 
+STATISTICS = ("--diagnostic", "statistics")
+
 
 @dataclass(frozen=True)
 class Place:
@@ -32,6 +34,7 @@ class Runner:
     name: str
     prefix: Callable[[Place], list[str]]  # the words before the command; may raise Unavailable
     runtime: str | Path | None = None  # its counterpart for a container, if it has one
+    counts_calls: bool = False  # if so, its last word is "--", and STATISTICS may go before that
     is_peer: bool = False  # its failures are noted, but do not fail the benchmark
 
 
@@ -47,7 +50,7 @@ def interpose(name: str, build: Path, options: list[str]) -> Runner:
         return [installed(build / "bin/interpose", "build it, or give --build"), "run", "--quiet",
                 "--workspace", str(place.workspace), "--env", "npm_config_update_notifier",
                 *allow, *options, "--"]
-    return Runner(name, prefix)
+    return Runner(name, prefix, counts_calls=True)
 
 
 def gvisor(place: Place) -> list[str]:

@@ -59,13 +59,17 @@ def remove(path: Path) -> None:
         subprocess.run(["rm", "-rf", path], check=True)
 
 
-def npm(path: Path, *arguments: str) -> None:
-    if not shutil.which("npm"):
-        raise Unavailable("npm is not installed")
-    result = subprocess.run(["npm", *arguments, "--ignore-scripts", "--no-audit", "--no-fund"],
-                            cwd=path, check=False, capture_output=True, text=True)
+def install(path: Path, client: str, *arguments: str) -> None:
+    if not shutil.which(client):
+        raise Unavailable(f"{client} is not installed")
+    result = subprocess.run([client, *arguments, "--ignore-scripts"], cwd=path, check=False,
+                            capture_output=True, text=True)
     if result.returncode != 0:
-        raise Unavailable(f"npm {arguments[0]} failed: {result.stderr.strip()[-300:]}")
+        raise Unavailable(f"{client} {arguments[0]} failed: {result.stderr.strip()[-300:]}")
+
+
+def npm(path: Path, *arguments: str) -> None:
+    install(path, "npm", *arguments, "--no-audit", "--no-fund")
 
 
 def fill_calls(path: Path) -> None:
@@ -92,6 +96,10 @@ def fill_install(path: Path) -> None:
     (path / "package.json").write_text(json.dumps(manifest))
     npm(path, "install", "--package-lock-only", "--prefer-offline")
     npm(path, "ci", "--cache", "cache")
+
+
+def fill_bun(path: Path) -> None:
+    install(path, "bun", "install", "--cache-dir=cache")
 
 
 def fill_make(path: Path) -> None:
@@ -129,5 +137,6 @@ CALLS = Recipe("calls", fill_calls, (Path("bench/bench_calls"),))
 CROWD = Recipe("crowd", copies=(HERE / "crowd.py",))
 NODE = Recipe("node", fill_node, (*MANIFESTS, HERE / "suite/tape.js"))
 INSTALL = Recipe("install", fill_install, MANIFESTS)
+BUN = Recipe("bun", fill_bun, MANIFESTS)
 MAKE = Recipe("make", fill_make)
 BUNDLE = Recipe("bundle", fill_bundle)

@@ -17,7 +17,7 @@ class Benchmark(Case):
 
     def test_the_rows_that_need_no_packages_run_natively_and_inside(self):
         chart = self.root / "chart.svg"
-        self.bench("--quick", "--svg", chart, "calls", "network", "spawn", "git", "find")
+        self.bench("--quick", "--svg", chart, "calls", "crowds", "network", "spawn", "git", "find")
         labels = [node.text for node in ElementTree.parse(chart).iterfind(".//{*}text")]
         self.assertLessEqual({"getpid", "fork-exec", "download", "git"}, self.cells().keys())
         for name, cells in self.cells().items():
@@ -25,6 +25,8 @@ class Benchmark(Case):
             self.assertEqual(len(inside["seconds"]), 2)
             self.assertEqual(inside["ratio"], inside["median_seconds"] / native["median_seconds"])
             self.assertIn(name, labels)
+        spawn = self.cells()["spawn"]["interpose"]
+        self.assertTrue(0 < spawn["traps"] < spawn["calls"])
 
     def test_a_command_of_ones_own_runs_here_and_has_its_memory_measured(self):
         self.write("hold.py", "import time; block = b'x' * 50_000_000; time.sleep(0.3)")

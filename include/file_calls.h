@@ -69,6 +69,10 @@ MUST_CHECK ssize_t vfs_working_directory(char *buffer);
 
 /* Fills io with struct linux_dirent64, or with the older struct linux_dirent. */
 MUST_CHECK ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout);
+/* Takes the snapshot that a new directory's first read would. It gives up the kernel lock. */
+bool file_list_ahead(struct file *file);
+/* All that reading it would give, if that fits, and the offset then. Returns the length, or 0. */
+size_t file_show_listing(const struct file *file, void *buffer, size_t size, uint64_t *end);
 bool file_is_at_end_of_directory(const struct file *file);
 MUST_CHECK int64_t file_seek(struct file *file, int64_t offset, int whence);
 MUST_CHECK int file_allocate(struct file *file, int mode, int64_t offset, int64_t length);

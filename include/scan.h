@@ -27,7 +27,7 @@ struct neighbour {
 
 struct scan_request {
     int directory;
-    const char *path;  /* that the caller has just used */
+    const char *path;  /* that the caller has just used; one that ends in "." is before them all */
     int open_flags;    /* or -1 for statuses alone */
     size_t count;      /* at most NEIGHBOURS_MAX; on return, how many names were tried */
     size_t size_limit; /* files that are this large are not opened */

@@ -36,6 +36,7 @@ struct file_status {
 enum offer_kind {
     OFFER_PLAIN,
     OFFER_BYTES,   /* reading and seeking */
+    OFFER_LISTING, /* getdents: the whole listing is at bytes, and end is the offset after it */
     OFFER_LISTED,  /* getdents, which is at the end */
     OFFER_MAPPING, /* mapping a part of the mapping at bytes again; end is the journal's head then
                     */
@@ -96,7 +97,7 @@ struct parcel {
 
 #define SHEETS 8
 #define SHEET_ENTRIES 32
-#define SHEET_BYTES (64 * KIB)
+#define SHEET_BYTES (128 * KIB)
 #define SHEET_PATH_WORDS 32
 #define SPOOL_BYTES (8 * KIB)
 

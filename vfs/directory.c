@@ -4,6 +4,7 @@
  */
 #include "listing.h"
 #include "notify.h"
+#include "report.h"
 #include "scan.h"
 
 #include <errno.h>
@@ -32,6 +33,17 @@ static int list_with_dots(struct listing *listing, struct dentry *directory, boo
     return listing_read(listing, directory);
 }
 
+static uint64_t stamp(void)
+{
+    return vfs_changes + vfs_epoch + outside_events;
+}
+
+/* Whether another snapshot could differ only by what the host has done in this epoch. */
+static bool is_fresh(const struct listing *listing)
+{
+    return listing->taken_ahead_at == stamp() && clock_monotonic() < vfs_epoch_end;
+}
+
 static int take_snapshot(struct file *file)
 {
     if (!file->object && !(file->object = calloc(1, sizeof(struct listing))))
@@ -47,6 +59,16 @@ static int take_snapshot(struct file *file)
     listing_release(file->object);
     *(struct listing *)file->object = listing;
     return error;
+}
+
+bool file_list_ahead(struct file *file)
+{
+    uint64_t before = stamp();
+    if (file->operations != &directory_file_operations || file->object ||
+        file->node->filesystem->magic == TMPFS_MAGIC || take_snapshot(file) < 0)
+        return false;
+    ((struct listing *)file->object)->taken_ahead_at = before;
+    return true;
 }
 
 /* Returns the length, or 0 if it does not fit. */
@@ -65,6 +87,30 @@ static size_t encode_entry(const struct listing *listing, size_t index, bool old
     return length;
 }
 
+/* Encodes as many entries from *index on as fit, and moves it past them. Returns the length. */
+static size_t encode(const struct listing *listing, size_t *index, bool old_layout, char *to,
+                     size_t room)
+{
+    size_t used = 0;
+    for (size_t length; *index < listing->count; ++*index, used += length) {
+        length = encode_entry(listing, *index, old_layout, to + used, room - used);
+        if (!length)
+            break;
+    }
+    return used;
+}
+
+size_t file_show_listing(const struct file *file, void *buffer, size_t size, uint64_t *end)
+{
+    const struct listing *listing = file->object;
+    if (file->operations != &directory_file_operations || !listing || file->offset ||
+        !is_fresh(listing))
+        return 0;
+    *end = 0;
+    size_t length = encode(listing, end, false, buffer, size);
+    return *end == listing->count ? length : 0;
+}
+
 ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout)
 {
     if (file->operations != &directory_file_operations)
@@ -72,7 +118,7 @@ ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout)
     if (file->dentry->deleted)
         return -ENOENT;
     const struct listing *listing = file->object;
-    if (!listing || !listing->count || file->offset == 0) {
+    if (!listing || !listing->count || (file->offset == 0 && !is_fresh(listing))) {
         int error = take_snapshot(file);
         if (error)
             return error;
@@ -80,15 +126,8 @@ ssize_t file_read_directory(struct file *file, struct io *io, bool old_layout)
     }
 
     char batch[BATCH_BYTES];
-    size_t room = MIN(io->remaining, sizeof(batch));
-    size_t used = 0;
     size_t index = file->offset;
-    for (; index < listing->count; index++) {
-        size_t length = encode_entry(listing, index, old_layout, batch + used, room - used);
-        if (!length)
-            break;
-        used += length;
-    }
+    size_t used = encode(listing, &index, old_layout, batch, MIN(io->remaining, sizeof(batch)));
     if (!used && index < listing->count)
         return -EINVAL;
     if (used && io_put(io, batch, used) != (ssize_t)used)

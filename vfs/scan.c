@@ -37,6 +37,7 @@ uint64_t scan_lookups;
 
 static struct list scans;
 static size_t scan_count;
+static bool goes_backward; /* the latest scan, and so probably the next */
 
 void scan_end(struct dentry *directory)
 {
@@ -106,6 +107,14 @@ static bool is_alike(unsigned char type, unsigned char asked, bool opens)
     return type == DT_DIR ? !opens : type != DT_LNK && asked != DT_DIR;
 }
 
+/* Notes that the caller has come to this entry, and in which direction. */
+static void arrive(struct scan *scan, long index, unsigned char bit)
+{
+    goes_backward = index < scan->position || index == scan->count - 1;
+    scan->position = index;
+    scan->entries[index].sent |= bit;
+}
+
 /* Picks names in the direction of travel, and then behind it. Returns how many. */
 static size_t pick(struct scan *scan, long from, bool opens, struct prefetch *picks, size_t wanted)
 {
@@ -115,16 +124,18 @@ static size_t pick(struct scan *scan, long from, bool opens, struct prefetch *pi
             scan->entries[i].sent = 0;
     }
     unsigned char bit = opens ? SENT_OPEN : SENT_STATUS;
-    long step = from < scan->position || from == scan->count - 1 ? -1 : 1;
-    scan->position = from;
-    scan->entries[from].sent |= bit;
+    unsigned char asked = from < 0 ? DT_REG : scan->entries[from].type;
+    if (from >= 0)
+        arrive(scan, from, bit);
+    else
+        scan->position = from = goes_backward ? scan->count - 1 : 0;
     size_t count = 0;
-    for (int turn = 0; turn < 2; turn++, step = -step) {
-        for (long index = from + step; index >= 0 && index < scan->count && count < wanted &&
-                                       labs(index - from) <= SEARCH_REACH;
+    for (long turn = 0, step = goes_backward ? -1 : 1; turn < 2; turn++, step = -step) {
+        for (long index = from; index >= 0 && index < scan->count && count < wanted &&
+                                labs(index - from) <= SEARCH_REACH;
              index += step) {
             struct scan_entry *entry = &scan->entries[index];
-            if (entry->sent & bit || !is_alike(entry->type, scan->entries[from].type, opens))
+            if (entry->sent & bit || !is_alike(entry->type, asked, opens))
                 continue;
             entry->sent |= bit;
             const char *name = name_at(scan, index);
@@ -171,11 +182,11 @@ size_t scan_neighbours(struct scan_request *request, struct neighbour *neighbour
     request->count = 0;
     SCOPED_WALK walk = {0};
     if (walk_to_parent(&walk, request->directory, request->path) < 0 || !walk.at->scan ||
-        walk.last != WALK_NAME || walk.trailing_slash || unrepeatable != vfs_unrepeatable)
+        walk.trailing_slash || unrepeatable != vfs_unrepeatable)
         return 0;
     struct scan *scan = walk.at->scan;
-    long from = search(scan, walk.name);
-    if (from < 0)
+    long from = walk.last == WALK_NAME ? search(scan, walk.name) : -1;
+    if (from < 0 && walk.last != WALK_DOT)
         return 0;
     list_remove(&scan->link);
     list_append(&scans, &scan->link);

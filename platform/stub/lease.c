@@ -80,6 +80,19 @@ static bool give_status(const struct held *held, uint64_t buffer, size_t size)
            is_unchanged(held);
 }
 
+static bool list(struct held *held, uint64_t buffer, uint64_t size, int64_t *result)
+{
+    const struct offer *offer = &held->offer;
+    if (!is_user_range(buffer, size))
+        return false;
+    if (offer->kind != OFFER_LISTING || held->state & LEASE_OFFSET)
+        return offer->kind == OFFER_LISTED || offer->kind == OFFER_LISTING;
+    *result = (int64_t)offer->length;
+    return offer->length <= size &&
+           !stub_copy((void *)buffer, (const void *)offer->bytes, offer->length) &&
+           move_to(held, offer->end);
+}
+
 static bool control(struct held *held, uint32_t command, uint64_t argument, int64_t *result)
 {
     if (command == F_SETFD)
@@ -125,7 +138,7 @@ static bool serve(struct held *held, long number, const uint64_t a[6], int64_t *
     case __NR_fcntl:
         return control(held, a[1], a[2], result);
     case __NR_getdents64:
-        return offer->kind == OFFER_LISTED && is_user_range(a[1], (uint32_t)a[2]);
+        return list(held, a[1], (uint32_t)a[2], result);
     case __NR_mmap:
         return map_again(offer, a, result);
     default:

@@ -67,7 +67,7 @@ static struct file *settle(struct descriptor_claim *base, struct file *file, boo
         return NULL;
     if (lease_entry(state))
         file = sheet_take_file(leases, lease_entry(state) - 1);
-    if (file && (lease_entry(state) || claim->kind == OFFER_BYTES))
+    if (file && (lease_entry(state) || claim->kind == OFFER_BYTES || claim->kind == OFFER_LISTING))
         file->offset = offset;
     return file;
 }
@@ -212,6 +212,12 @@ static void fill_parcel(struct grant *grant, struct task *task)
     grant->store = task->thread;
     lease_write_status(&parcel->status, &status);
     grant->offer.status = thread_address_of(task->thread, &parcel->status);
+    grant->offer.bytes = thread_address_of(task->thread, parcel->bytes);
+    if (file->references == 1)
+        grant->offer.length =
+            file_show_listing(file, parcel->bytes, PARCEL_BYTES, &grant->offer.end);
+    if (grant->offer.length)
+        grant->offer.kind = OFFER_LISTING;
     if (!owns_offset(file))
         return;
 
@@ -219,7 +225,6 @@ static void fill_parcel(struct grant *grant, struct task *task)
     int reader = file->operations->quiet_reader(file);
     ssize_t count = reader < 0 ? reader : host_read(reader, parcel->bytes, wanted, 0, 0);
     grant->offer.kind = OFFER_BYTES;
-    grant->offer.bytes = thread_address_of(task->thread, parcel->bytes);
     grant->offer.length = MAX(count, 0);
     grant->offer.end = count >= 0 && (size_t)count < wanted ? (uint64_t)count : UINT64_MAX;
 }

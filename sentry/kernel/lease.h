@@ -64,6 +64,8 @@ void lease_write_status(struct file_status *to, const struct statx *status);
  * been paying. open_flags is -1 after a stat. It gives up the kernel lock.
  */
 void sheet_send(struct task *task, int directory, const char *path, int open_flags);
+/* The task has opened a directory by this path, and is about to list it: sends its first files. */
+void sheet_send_first(struct task *task, int descriptor, int directory, const char *path);
 /* Takes over the file of lease_entry's entry; NULL if there is none. */
 struct file *sheet_take_file(struct leases *leases, unsigned entry);
 void sheets_release(struct leases *leases);

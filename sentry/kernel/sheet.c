@@ -6,6 +6,7 @@
 #include "host.h"
 #include "lease.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,8 +14,8 @@
 #define CREDITS_PER_USE (3 * CREDITS_PER_NAME)
 #define CREDITS_MAX (256 * CREDITS_PER_NAME)
 #define NAMES_MIN 4
-#define OPENS_MAX 16             /* on one sheet, so that another thread finds some left to fetch */
-#define SHEETS_WITH_FILES_MAX 32 /* in the sandbox */
+#define OPENS_MAX 16             /* in mid-scan, so that another thread finds some left to fetch */
+#define SHEETS_WITH_FILES_MAX 16 /* in the sandbox */
 
 _Static_assert(SHEET_ENTRIES <= NEIGHBOURS_MAX, "a sheet is filled at once");
 
@@ -147,7 +148,7 @@ static void keep_files(struct sheet_files *sheet, const struct neighbour *neighb
         sheet->are_transient[i] = neighbours[i].is_transient;
     }
     /* Most of the host's descriptors are left for files that the guest has really opened. */
-    keep_files_of(MIN(host_descriptor_limit() / OPENS_MAX / 8, SHEETS_WITH_FILES_MAX - 1));
+    keep_files_of(MIN(host_descriptor_limit() / SHEET_ENTRIES / 8, SHEETS_WITH_FILES_MAX - 1));
     list_append(&with_files, &sheet->link);
     with_files_count++;
     sheet->leases->has_opened_ahead = true;
@@ -185,33 +186,59 @@ static void fill(struct task *task, struct sheet_files *sheet, const struct scan
 static size_t collect_credits(struct task *task, enum sheet_use use)
 {
     volatile uint32_t *counter = &task->thread->slot->sheet_uses[use];
-    uint64_t credits = task->sheet_credits[use] + (uint64_t)*counter * CREDITS_PER_USE + 1;
+    uint64_t credits = task->scanning.credits[use] + (uint64_t)*counter * CREDITS_PER_USE;
     *counter = 0;
-    task->sheet_credits[use] = MIN(credits, CREDITS_MAX);
-    return task->sheet_credits[use] / CREDITS_PER_NAME;
+    task->scanning.credits[use] = MIN(credits, CREDITS_MAX);
+    return task->scanning.credits[use] / CREDITS_PER_NAME;
+}
+
+static void fetch_and_fill(struct task *task, struct scan_request *request, enum sheet_use use)
+{
+    uint64_t scan = 0;
+    if (request->directory != AT_FDCWD && *request->path != '/') {
+        const struct file *start =
+            descriptor_table_peek(task->descriptors, request->directory, NULL);
+        if (!start || !(scan = scan_serial(start->dentry)))
+            return;
+    }
+    struct neighbour neighbours[SHEET_ENTRIES];
+    request->size_limit = PARCEL_BYTES;
+    size_t count = scan_neighbours(request, neighbours);
+    task->scanning.credits[use] -= request->count * CREDITS_PER_NAME;
+    struct sheet_files *sheet = count ? take_sheet(task->mm->leases) : NULL;
+    if (sheet)
+        fill(task, sheet, request, neighbours, count, scan);
+    for (size_t i = 0; !sheet && i < count; i++)
+        file_put(neighbours[i].file);
 }
 
 void sheet_send(struct task *task, int directory, const char *path, int open_flags)
 {
     enum sheet_use use = open_flags < 0 ? SHEET_STATUS : SHEET_OPEN;
+    task->scanning.credits[use]++;
     size_t affordable = collect_credits(task, use);
     if (affordable < NAMES_MIN || !(lease_shares(task) & SHARES_SHEETS))
         return;
-    uint64_t scan = 0;
-    if (directory != AT_FDCWD && *path != '/') {
-        const struct file *start = descriptor_table_peek(task->descriptors, directory, NULL);
-        if (!start || !(scan = scan_serial(start->dentry)))
-            return;
+    if (use == SHEET_OPEN) {
+        task->scanning.open_flags = open_flags;
+        task->scanning.is_by_descriptor = directory != AT_FDCWD && *path != '/';
     }
-    struct scan_request request = {directory, path, open_flags,
-                                   MIN(affordable, use == SHEET_OPEN ? OPENS_MAX : SHEET_ENTRIES),
-                                   PARCEL_BYTES};
-    struct neighbour neighbours[SHEET_ENTRIES];
-    size_t count = scan_neighbours(&request, neighbours);
-    task->sheet_credits[use] -= request.count * CREDITS_PER_NAME;
-    struct sheet_files *sheet = count ? take_sheet(task->mm->leases) : NULL;
-    if (sheet)
-        fill(task, sheet, &request, neighbours, count, scan);
-    for (size_t i = 0; !sheet && i < count; i++)
-        file_put(neighbours[i].file);
+    size_t count = MIN(affordable, use == SHEET_OPEN ? OPENS_MAX : SHEET_ENTRIES);
+    fetch_and_fill(task, &(struct scan_request){directory, path, open_flags, count, 0}, use);
+}
+
+void sheet_send_first(struct task *task, int descriptor, int directory, const char *path)
+{
+    char start[SHEET_PATH_WORDS * sizeof(uint64_t)];
+    struct scan_request request = {directory, start, task->scanning.open_flags, SHEET_ENTRIES, 0};
+    if (collect_credits(task, SHEET_OPEN) < 2 * SHEET_ENTRIES ||
+        !(lease_shares(task) & SHARES_SHEETS))
+        return;
+    if (task->scanning.is_by_descriptor) {
+        request.directory = descriptor;
+        request.path = ".";
+    } else if ((size_t)snprintf(start, sizeof(start), "%s/.", path) >= sizeof(start)) {
+        return;
+    }
+    fetch_and_fill(task, &request, SHEET_OPEN);
 }

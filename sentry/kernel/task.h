@@ -70,7 +70,11 @@ struct task {
         uint64_t name, start;
     } view; /* the part of a file that is mapped for a lease */
     uint64_t unrepeatable_before, scan_lookups_before; /* the VFS's counts as the call began */
-    unsigned sheet_credits[SHEET_USES];
+    struct scanning {
+        unsigned credits[SHEET_USES];
+        int open_flags; /* with which it opens the files that it has listed */
+        bool is_by_descriptor;
+    } scanning;
 
     struct task *vfork_parent, *vfork_child;
     bool borrows_thread;

@@ -84,12 +84,24 @@ static void follow_scan(struct task *task, int directory, guest_address address,
         sheet_send(task, directory, path, open_flags);
 }
 
+/* libc's opendir has flags of its own, and is always followed by a listing. */
+static void begin_scan(struct task *task, int descriptor, int directory, guest_address address)
+{
+    char path[PATH_MAX];
+    SCOPED_FILE *file = descriptor_get(descriptor);
+    if (file && file->dentry && dentry_is_unobserved(file->dentry) && file_list_ahead(file) &&
+        path_read(path, address) == 0)
+        sheet_send_first(task, descriptor, directory, path);
+}
+
 static void after_open(struct task *task, int directory, const uint64_t *rest, long result)
 {
     allow_keeping(task, result == -ENOENT || result == -ENOTDIR);
     int flags = (int)rest[1];
     if (result >= 0 && !(flags & ~SHEET_OPEN_FLAGS))
         follow_scan(task, directory, rest[0], flags);
+    if (result >= 0 && (flags & ~SHEET_OPEN_FLAGS) == O_DIRECTORY && flags & O_NONBLOCK)
+        begin_scan(task, (int)result, directory, rest[0]);
     if (directory >= 0)
         lease_after_use(task, directory);
     if (result >= 0)

@@ -59,7 +59,8 @@ class FastPaths(Case):
 
     def test_changes_in_the_middle_of_a_scan_of_host_files(self):
         program = shutil.copy(BUILD / "tests/guest/scan_test", self.workspace)
-        tree = self.write("tree/.keep").parent
+        tree = self.workspace / "tree"
+        tree.mkdir()
         self.native(program, "helper_make_tree", cwd=tree)
         source = (SOURCE / "tests/guest/scan_test.c").read_text()
         for case in re.findall(r"^TEST\((\w+)\)", source, re.M):

@@ -284,6 +284,35 @@ TEST(a_duplicate_rewinds_a_finished_listing)
     CHECK(fcntl(directory, F_GETFL) & O_NONBLOCK);
 }
 
+static int count_entries(int directory, size_t buffer_size)
+{
+    static _Alignas(struct dirent64) char buffer[65536];
+    int count = 0;
+    for (long length; (length = CHECK_OK(getdents64(directory, buffer, buffer_size)));) {
+        for (long at = 0; at < length; count++)
+            at += ((const struct dirent64 *)(void *)(buffer + at))->d_reclen;
+    }
+    return count;
+}
+
+TEST(a_listing_is_made_when_it_is_read)
+{
+    const int as_opendir = O_RDONLY | O_DIRECTORY | O_NONBLOCK | O_CLOEXEC;
+    list_tree();
+    for (size_t size = 64; size <= 65536; size *= 32) {
+        int directory = CHECK_OK(open(".", as_opendir));
+        CHECK_FAILS(getdents64(directory, test_bad_address(), size), EFAULT);
+        CHECK_EQUAL(count_entries(directory, size), FILES + 2);
+        CHECK_OK(close(directory));
+    }
+    int directory = CHECK_OK(open(".", as_opendir));
+    CHECK_EQUAL(count_entries(directory, 65536), FILES + 2);
+    CHECK_EQUAL(count_entries(CHECK_OK(dup(directory)), 65536), 0);
+    directory = CHECK_OK(open(".", as_opendir));
+    IN_CHILD(make_file("late", ""));
+    CHECK_EQUAL(count_entries(directory, 65536), FILES + 3);
+}
+
 static void *take_turns(void *counter)
 {
     for (int turn; (turn = (*(_Atomic int *)counter)++) < 20 * FILES;) {

@@ -149,8 +149,10 @@ struct prefetch *disk_prefetched(const struct dentry *dentry, enum layer layer);
 MUST_CHECK int disk_lookup(struct dentry *dentry);
 bool disk_revalidate(struct dentry *dentry);
 MUST_CHECK int disk_refresh(struct dentry *dentry);
-MUST_CHECK int disk_list(struct dentry *directory, struct listing *listing);
 ssize_t disk_read_link(struct dentry *dentry, char *buffer);
+
+/* disk_list.c */
+MUST_CHECK int disk_list(struct dentry *directory, struct listing *listing);
 
 /* disk_file.c */
 MUST_CHECK int disk_open(struct file *file);

@@ -19,36 +19,18 @@
 
 #define DEFAULT_PAGES 16
 #define SCARCE_PAGES 2
-#define NAP_NANOSECONDS 400000
-#define BRIEF_WAITS_BEFORE_NAP 16
-#define WAITS_AFTER_FAILED_NAP_MAX 1024
 #define READABLE (POLLIN | POLLRDNORM)
 #define WRITABLE (POLLOUT | POLLWRNORM)
-
-struct pipe_end {
-    struct pipe *pipe;
-    bool reads, writes;
-    bool awaits_writer; /* a FIFO opened without blocking shows no hang-up before it has had one */
-    uint64_t writer_opens;
-};
 
 static const struct file_operations pipe_operations;
 static struct object_count pipe_objects = {.name = "pipes"};
 static size_t total_pages;
 
-/* Takes in what a writer has gathered. It comes before every look at the pipe. */
-static struct pipe *settled(struct pipe *pipe)
-{
-    if (pipe->spool)
-        descriptor_claim_end(pipe->spool);
-    return pipe;
-}
-
 struct pipe *pipe_of(const struct file *file)
 {
     if (file->operations != &pipe_operations)
         return NULL;
-    return settled(((const struct pipe_end *)file->object)->pipe);
+    return pipe_settled(((const struct pipe_end *)file->object)->pipe);
 }
 
 /* An edge-triggered watch on one end must not fire for what concerns only the other. */
@@ -137,7 +119,7 @@ static void end_detach(struct pipe_end *end)
 
 ssize_t pipe_wait_for_data(struct pipe *pipe, bool nonblocking)
 {
-    while (settled(pipe)->draining || (pipe->ring.length == 0 && pipe->writers > 0)) {
+    while (pipe_settled(pipe)->draining || (pipe->ring.length == 0 && pipe->writers > 0)) {
         int error = nonblocking ? -EAGAIN : wait_on(&pipe->queues[O_RDWR], POLLIN, DEADLINE_NEVER);
         if (error)
             return error;
@@ -153,7 +135,7 @@ static int broken_pipe(void)
 
 ssize_t pipe_wait_for_room(struct pipe *pipe, bool nonblocking)
 {
-    while (settled(pipe)->readers > 0) {
+    while (pipe_settled(pipe)->readers > 0) {
         if (!pipe->filling && pipe->page_count < pipe->page_limit)
             return (pipe->page_limit - pipe->page_count) * PAGE_BYTES;
         int error = nonblocking ? -EAGAIN : wait_on(&pipe->queues[O_RDWR], POLLOUT, DEADLINE_NEVER);
@@ -201,36 +183,6 @@ void pipe_consume(struct pipe *pipe, size_t length)
         pipe_wake(pipe, WRITABLE);
 }
 
-/*
- * A reader that is woken for every short line costs more than the lines do. When it has waited
- * briefly many times in a row, it naps and takes what has gathered. A nap that gathers only one
- * write suggests that the writer was waiting for the reader, so each of those makes naps rarer.
- */
-static ssize_t gather(struct pipe *pipe)
-{
-    int64_t start = clock_monotonic();
-    uint64_t writes = pipe->writes;
-    bool naps = pipe->brief_waits >= BRIEF_WAITS_BEFORE_NAP;
-    if (naps) {
-        pipe->nappers++;
-        int error = wait_on(&pipe->queues[O_RDWR], POLLHUP, start + NAP_NANOSECONDS);
-        settled(pipe)->nappers--;
-        if (error == -ETIMEDOUT && pipe->writes - writes == 1) {
-            pipe->brief_waits -= pipe->nap_penalty;
-            pipe->nap_penalty = MIN(4 * pipe->nap_penalty + 4, WAITS_AFTER_FAILED_NAP_MAX);
-        } else if (pipe->writes != writes) {
-            pipe->nap_penalty = 0;
-        }
-    }
-    ssize_t available = pipe_wait_for_data(pipe, false);
-    bool is_short = available < (ssize_t)PAGE_BYTES * (naps ? 4 : 1);
-    if (is_short && clock_monotonic() - start < NAP_NANOSECONDS * (1 + 2 * naps))
-        pipe->brief_waits = MIN(pipe->brief_waits + 1, BRIEF_WAITS_BEFORE_NAP);
-    else if (pipe->brief_waits > 0)
-        pipe->brief_waits -= 2;
-    return available;
-}
-
 static ssize_t pipe_read(struct file *file, struct io *io, UNUSED int64_t *offset, int flags)
 {
     struct pipe *pipe = pipe_of(file);
@@ -239,7 +191,7 @@ static ssize_t pipe_read(struct file *file, struct io *io, UNUSED int64_t *offse
         return 0;
     bool would_wait = !pipe->ring.length && pipe->writers && !(flags & O_NONBLOCK);
     ssize_t available = would_wait && wanted >= PAGE_BYTES
-                            ? gather(pipe)
+                            ? pipe_gather(pipe)
                             : pipe_wait_for_data(pipe, flags & O_NONBLOCK);
     if (available <= 0)
         return available;
@@ -312,29 +264,6 @@ static ssize_t pipe_write(struct file *file, struct io *io, UNUSED int64_t *offs
             break;
     }
     return done;
-}
-
-bool pipe_begin_spool(struct file *file, struct descriptor_claim *claim, size_t length)
-{
-    struct pipe *pipe = pipe_of(file);
-    bool is_watched = !pipe || file->dentry || !list_is_empty(&pipe->queues[O_RDONLY].waiters) ||
-                      !list_is_empty(&pipe->queues[O_WRONLY].waiters);
-    if (is_watched || !pipe->nappers || pipe->filling || pipe->draining || file->flags & O_DIRECT ||
-        !file_is_writable(file) || (pipe->page_limit - pipe->page_count) * PAGE_BYTES < length ||
-        byte_ring_reserve(&pipe->ring, length) < 0)
-        return false;
-    pipe->spool = claim;
-    return true;
-}
-
-void pipe_end_spool(struct file *file, void *bytes, size_t length)
-{
-    struct pipe *pipe = ((const struct pipe_end *)file->object)->pipe;
-    pipe->spool = NULL;
-    struct io io;
-    io_from_local(&io, bytes, length);
-    /* Nothing has touched the pipe since its room was checked, so this neither waits nor fails. */
-    pipe_write(file, &io, NULL, O_NONBLOCK);
 }
 
 static uint32_t pipe_poll(struct file *file)

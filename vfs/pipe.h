@@ -1,5 +1,5 @@
 /*
- * The inside of a pipe, for pipe.c and pipe_splice.c.
+ * The inside of a pipe, for the files pipe*.c.
  *
  * The bytes lie in one ring, so that a transfer costs few copies. Beside it the pipe counts pages
  * as Linux would have filled them, since that decides when a pipe is full and where packets end.
@@ -38,6 +38,19 @@ struct pipe {
 
     struct pipe **slot; /* in a FIFO's node; NULL for an unnamed pipe */
 };
+
+struct pipe_end {
+    struct pipe *pipe;
+    bool reads, writes;
+    bool awaits_writer; /* a FIFO opened without blocking shows no hang-up before it has had one */
+    uint64_t writer_opens;
+};
+
+/* pipe_nap.c */
+/* Takes in what a writer has spooled. It comes before every look at the pipe. */
+struct pipe *pipe_settled(struct pipe *pipe);
+/* As pipe_wait_for_data, for a reader that would wait and has room for much. */
+MUST_CHECK ssize_t pipe_gather(struct pipe *pipe);
 
 /* Parks until there is data. Returns how much, 0 at the end, or a negative errno. */
 MUST_CHECK ssize_t pipe_wait_for_data(struct pipe *pipe, bool nonblocking);

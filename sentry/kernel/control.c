@@ -11,14 +11,9 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A fiber that waits for interpose to read the host's figures. Answers come in order. */
-struct query {
-    struct list_link link;
-    int64_t *values;
-    struct wait_queue queue;
-};
-
-static struct list queries;
+/* Where the figures go that a fiber has asked interpose for; NULL once they have come. */
+static int64_t *awaited_values;
+static struct wait_queue answer_queue;
 
 void control_send(int channel, enum control_kind kind, int64_t first, int64_t second)
 {
@@ -41,16 +36,15 @@ int control_refuse(int channel, int status, const char *format, ...)
     return status;
 }
 
-/* The channel's buffer is small, so few queries may be under way at once. */
+/* One question at a time, since the channel's buffer is small. */
 static void ask(const struct control_message *question, int64_t values[8])
 {
     static struct sleep_lock turn;
-    struct query query = {.values = values};
     sleep_lock_take(&turn);
-    list_append(&queries, &query.link);
+    awaited_values = values;
     report_send_to(LAUNCH_CONTROL, question);
-    while (list_is_linked(&query.link))
-        wait_on_uninterruptibly(&query.queue);
+    while (awaited_values)
+        wait_on_uninterruptibly(&answer_queue);
     sleep_lock_release(&turn);
 }
 
@@ -82,11 +76,11 @@ void task_query_residency(guest_address address, int64_t bits[8])
 
 static void take_usage(const struct control_message *message)
 {
-    struct query *query = LIST_ITEM(list_pop(&queries), struct query, link);
-    if (!query)
+    if (!awaited_values)
         return;
-    memcpy(query->values, message->values, sizeof(message->values));
-    wait_queue_wake(&query->queue, WAIT_ANY);
+    memcpy(awaited_values, message->values, sizeof(message->values));
+    awaited_values = NULL;
+    wait_queue_wake(&answer_queue, WAIT_ANY);
 }
 
 static void pass_signal(struct process *command, const struct control_message *message)

@@ -29,15 +29,15 @@ from workspaces import SOURCE, Unavailable, remove
 
 EXAMPLES = """examples:
   bench/run                                everything
-  bench/run minimist --quick               one row, native and interpose, times only
+  bench/run minimist --quick               one row, native and interpose, no CPU or memory
   bench/run calls --svg calls.svg          a group of rows
   bench/run node --busy 2                  beside two busy loops
   bench/run -- npm test                    your own command, in the current directory"""
 
 
 def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
 
 
@@ -115,8 +115,8 @@ def run_once(row: Row, runner: Runner, places: list[Place], timeout: int, watch:
 
 
 def record(cell: Cell, row: Row, sample: Sample, watch: str) -> None:
-    if watch and (counts := re.search(r"^interpose: (\d+) calls: (\d+) trapped", sample.output, re.M)):
-        cell.calls, cell.traps = int(counts[1]), int(counts[2])
+    if sample.calls_and_traps:
+        cell.calls, cell.traps = sample.calls_and_traps
     if watch == "cpu":
         cell.cpu_seconds = sample.cpu_seconds
     elif watch == "memory":
@@ -206,7 +206,7 @@ def main(arguments: list[str]) -> int:
     if command:
         chosen = [*(chosen if options.names else []), rows.own_row(command)]
     if options.list:
-        print("\n".join(f"{row.group:<9}{row.name:<16}{row.description}" for row in chosen))
+        print("\n".join(f"{row.group:<11}{row.name:<16}{row.description}" for row in chosen))
         return 0
 
     measured = []

@@ -21,6 +21,7 @@ SYS_PERF_EVENT_OPEN = 298
 PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK = 1, 1
 PERF_DISABLED, PERF_INHERIT, PERF_EXCLUDE_KERNEL, PERF_ENABLE_ON_EXEC = 1, 2, 1 << 5, 1 << 12
 PERF_FLAG_FD_CLOEXEC = 8
+CALL_COUNTS = re.compile(r"interpose: (\d+) calls: (\d+) trapped.*")
 
 
 class Failed(Exception):
@@ -33,6 +34,7 @@ class Sample:
     cpu_seconds: float | None
     peak_bytes: int | None
     output: str
+    calls_and_traps: tuple[int, int] | None  # from --diagnostic statistics
 
 
 def descendants(pid: int) -> Iterator[int]:
@@ -104,6 +106,9 @@ def run(command: list[str], place: Place, timeout: float, watch: str = "") -> Sa
         cpu = int.from_bytes(os.read(counter, 8), "little") / 1e9 if counter >= 0 else None
         output.seek(0)
         text = output.read().decode(errors="replace")
+    counts = CALL_COUNTS.search(text)
+    text = CALL_COUNTS.sub("", text)
     if status != 0:
         raise Failed(f"status {status}: {text.strip()[-400:]}")
-    return Sample(seconds, cpu, peak or None, text)
+    return Sample(seconds, cpu, peak or None, text,
+                  (int(counts[1]), int(counts[2])) if counts else None)

@@ -67,6 +67,8 @@ HEADING = line("", "median", "spread", "ratio", "CPU", "memory", "trapped")
 def table(result: Result) -> str:
     row = result.row
     aim = f"; aim: {row.target:g} times {row.baseline}" if row.target else ""
+    if aim and row.baseline not in result.cells:
+        aim += ", which is not among --runners"
     lines = [f"{row.name}: {row.description}{aim}"]
     for name, cell in result.cells.items():
         if (median := cell.median) is None:

@@ -163,5 +163,5 @@ def choose(rows: list[Row], names: list[str], fail: Callable[[str], object]) -> 
     """The rows with these names or in these groups; all of them if there are no names."""
     for name in names:
         if not any(name in (row.name, row.group) for row in rows):
-            fail(f"there is no row or group {name!r}; see --list")
+            fail(f"there is no row or group {name!r}; see --list, or put -- before a command")
     return [row for row in rows if not names or row.name in names or row.group in names]

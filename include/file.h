@@ -84,6 +84,7 @@ struct file {
     bool found_full;               /* a write has had to wait, or failed with EAGAIN */
     bool created;                  /* by the open that made this */
     bool counts_as_open;
+    bool is_hidden;
     bool counts_as_writer;
     bool counts_as_program;
     bool reports_close;

@@ -36,8 +36,12 @@ void prefetch_end(struct prefetch *prefetch);
 
 /* Whether nobody could tell when the file is opened, read or closed. */
 bool dentry_is_unobserved(const struct dentry *dentry);
-/* Opens what a lookup has found. */
-MUST_CHECK int vfs_open_dentry(struct dentry *dentry, int flags, struct file **file);
+/*
+ * Opens a regular file for reading, if it is unobserved. Until it is revealed it counts for no
+ * lease and its close reaches no watch. It does not park.
+ */
+MUST_CHECK int vfs_open_hidden(struct dentry *dentry, int flags, struct file **file);
+void file_reveal(struct file *file);
 /* As openat2. */
 MUST_CHECK int vfs_open_how(int directory, const char *path, const struct open_how *how,
                             struct file **file);

@@ -80,6 +80,7 @@ struct node {
     struct list watchers;
     uint64_t socket_key;
     unsigned opens;        /* files that were opened by a path, but for O_PATH */
+    unsigned hidden_opens; /* those that the sentry holds for itself instead */
     unsigned writers;      /* files open for writing */
     unsigned programs;     /* files open to be run; the two exclude each other */
     uint64_t writer_opens; /* how often it has been opened for writing */

@@ -35,7 +35,7 @@ struct scan_request {
 
 /*
  * Finds names near the path's that have not been asked for yet, and whose answers can be repeated.
- * None is a symlink, and opening left no trace. Returns how many. It gives up the kernel lock.
+ * None is a symlink, and the files are hidden ones. Returns how many. It gives up the kernel lock.
  */
 size_t scan_neighbours(struct scan_request *request, struct neighbour *neighbours);
 /* Puts a neighbour's file. */

@@ -38,13 +38,12 @@ enum offer_kind {
     OFFER_BYTES,   /* reading and seeking */
     OFFER_LISTING, /* getdents: the whole listing is at bytes, and end is the offset after it */
     OFFER_LISTED,  /* getdents, which is at the end */
-    OFFER_MAPPING, /* mapping a part of the mapping at bytes again; end is the journal's head then
-                    */
+    OFFER_MAPPING, /* mmap over the mapping at bytes, made when the journal's head was end */
     OFFER_SINK,    /* writing, to no effect */
     OFFER_SPOOL,   /* writing up to length bytes, which gather in the spool; it cannot be closed */
 };
 
-/* Addresses are the guest's. But for writes and close, an offer lapses with its generation. */
+/* Addresses are the guest's. Except for writes and close, an offer lapses with its generation. */
 struct offer {
     uint16_t kind;
     int32_t flags; /* for F_GETFL; -1 if a duplicate could change them */
@@ -71,12 +70,12 @@ struct lease {
 };
 
 #define LEASES 16
-#define LEASE_OFFSET ((1UL << 40) - 1)
-#define LEASE_ENTRY_SHIFT 40 /* sheet * SHEET_ENTRIES + entry + 1, or 0 */
-#define LEASE_CLOSE_ON_EXEC (1UL << 49)
-#define LEASE_CLOSED (1UL << 50)
-#define LEASE_HELD (1UL << 51)
-#define LEASE_TURN (1UL << 52) /* the lowest bit of a counter */
+#define LEASE_ENTRY_SHIFT 34 /* sheet * SHEET_ENTRIES + entry + 1, or 0 */
+#define LEASE_OFFSET ((1UL << LEASE_ENTRY_SHIFT) - 1)
+#define LEASE_CLOSE_ON_EXEC (1UL << 43)
+#define LEASE_CLOSED (1UL << 44)
+#define LEASE_HELD (1UL << 45)
+#define LEASE_TURN (1UL << 46) /* the lowest bit of a counter */
 
 static inline uint64_t lease_turn(uint64_t state)
 {

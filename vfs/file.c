@@ -109,6 +109,7 @@ void file_put(struct file *file)
         locks_file_closed(file);
     if (file->operations->release)
         file->operations->release(file);
+    file->node->hidden_opens -= file->is_hidden;
     file->node->writers -= file->counts_as_writer;
     file->node->programs -= file->counts_as_program;
     if (file->reports_close)

@@ -145,9 +145,25 @@ static int open_found(struct dentry *dentry, int flags, bool created, struct fil
     return 0;
 }
 
-int vfs_open_dentry(struct dentry *dentry, int flags, struct file **file)
+static void set_hidden(struct file *file, bool hidden)
 {
-    return open_found(dentry, flags, false, file);
+    file->is_hidden = hidden;
+    file->counts_as_open = file->reports_close = !hidden;
+    file->node->hidden_opens += hidden ? 1 : -1;
+    file->node->opens += hidden ? -1 : 1;
+}
+
+int vfs_open_hidden(struct dentry *dentry, int flags, struct file **file)
+{
+    int error = dentry_is_unobserved(dentry) ? open_found(dentry, flags, false, file) : -EBUSY;
+    if (!error)
+        set_hidden(*file, true);
+    return error;
+}
+
+void file_reveal(struct file *file)
+{
+    set_hidden(file, false);
 }
 
 bool dentry_is_unobserved(const struct dentry *dentry)

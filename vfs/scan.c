@@ -150,8 +150,7 @@ static bool can_open_quietly(const struct dentry *dentry, size_t size_limit)
 {
     const struct node *node = dentry->node;
     return node->operations == &disk_operations && !disk_node_of(dentry)->stand_in &&
-           S_ISREG(node->attributes.mode) && (uint64_t)node->attributes.size < size_limit &&
-           dentry_is_unobserved(dentry);
+           S_ISREG(node->attributes.mode) && (uint64_t)node->attributes.size < size_limit;
 }
 
 static bool visit(struct dentry *parent, const struct scan_request *request,
@@ -167,7 +166,7 @@ static bool visit(struct dentry *parent, const struct scan_request *request,
                  dentry_stat(dentry, &neighbour->status) == 0 && unrepeatable == vfs_unrepeatable;
     if (found && request->open_flags >= 0)
         found = can_open_quietly(dentry, request->size_limit) &&
-                vfs_open_dentry(dentry, request->open_flags, &neighbour->file) == 0;
+                vfs_open_hidden(dentry, request->open_flags, &neighbour->file) == 0;
     if (found && neighbour->is_transient && !dentry_is_directory(dentry))
         dentry_put_and_evict(dentry);
     else

@@ -21,6 +21,7 @@ _Static_assert(SHEET_ENTRIES <= NEIGHBOURS_MAX, "a sheet is filled at once");
 
 static struct list with_files;
 static size_t with_files_count;
+static uint64_t closings; /* of all sheets at once */
 
 struct file *sheet_take_file(struct leases *leases, unsigned entry)
 {
@@ -29,6 +30,8 @@ struct file *sheet_take_file(struct leases *leases, unsigned entry)
     struct sheet_files *sheet = &leases->sheets[entry / SHEET_ENTRIES];
     struct file *file = sheet->files[entry % SHEET_ENTRIES];
     sheet->files[entry % SHEET_ENTRIES] = NULL;
+    if (file)
+        file_reveal(file);
     return file;
 }
 
@@ -72,6 +75,7 @@ static void keep_files_of(size_t count)
 
 void sheets_close_all(void)
 {
+    closings++;
     keep_files_of(0);
 }
 
@@ -169,9 +173,12 @@ static void fill(struct task *task, struct sheet_files *sheet, const struct scan
     }
     uint32_t unopened = 0;
     if (request->open_flags >= 0) {
+        uint64_t closings_before = closings;
         sheet->is_being_filled = true;
         unopened = read_files(task->thread, contents, neighbours, count, generation);
         sheet->is_being_filled = false;
+        if (closings != closings_before)
+            unopened = 0;
         keep_files(sheet, neighbours, count);
     }
     shared->generation = generation;

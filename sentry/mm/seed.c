@@ -97,12 +97,11 @@ static void dismiss(void)
     fiber_wake(gardener);
 }
 
-/* The seed has a file of its own, since one that is open to be run could never be written. */
+/* The seed has a hidden file of its own, so that the guest can still write to it or lease it. */
 static void plant(const struct elf_image *interpreter)
 {
-    struct dentry *dentry = interpreter->file->dentry;
     struct file *file;
-    if (!dentry_is_unobserved(dentry) || vfs_open_dentry(dentry, O_RDONLY, &file) < 0)
+    if (vfs_open_hidden(interpreter->file->dentry, O_RDONLY, &file) < 0)
         return;
     gardener = fiber_create(garden, NULL);
     if (!gardener) {

@@ -25,7 +25,7 @@ static struct file_sites *find_room(void)
     static size_t next;
     for (size_t tries = 0; tries < SITE_FILES_MAX; tries++) {
         struct file_sites *known = &files[next++ % SITE_FILES_MAX];
-        if (!known->node->opens) {
+        if (!known->node->opens && !known->node->hidden_opens) {
             forget(known);
             return known;
         }
@@ -43,7 +43,7 @@ struct file_sites *sites_of(struct file *file)
         known = find_room();
     else if (memcmp(&known->changed, changed, sizeof(*changed)) == 0)
         return known;
-    else if (file->node->opens > 1)
+    else if (file->node->opens + file->node->hidden_opens > 1)
         return NULL;
     else
         forget(known);

@@ -36,7 +36,7 @@ void ahead_publish(struct task *task)
     published->fresh_until = cpu_ticks() + microseconds * published->ticks_per_microsecond;
 }
 
-/* A new lock or watch would see a late close; another process's limit bounds its next number. */
+/* A lock or a watch may come to cover a leased file, or another process's limit may fall. */
 static bool outdates_leases(const struct syscall *call)
 {
     int command = (int)call->arguments[1];
@@ -45,8 +45,14 @@ static bool outdates_leases(const struct syscall *call)
         return command > F_SETFL && command != F_DUPFD_CLOEXEC;
     case SYS_prlimit64:
         return call->arguments[0] && call->arguments[2];
+    case SYS_flock:
+    case SYS_inotify_add_watch:
+    case SYS_rename:
+    case SYS_renameat:
+    case SYS_renameat2:
+        return true;
     default:
-        return call->number == SYS_inotify_add_watch || call->number == SYS_flock;
+        return false;
     }
 }
 

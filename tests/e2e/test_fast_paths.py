@@ -89,7 +89,7 @@ print({open(path).read() for path in paths[30:]})""")
             path.write_text("new")
         self.assertEqual(process.communicate("\n")[0], "{'new'}\n")
 
-    def test_a_loader_that_is_rewritten_is_loaded_anew(self):
+    def test_a_loader_in_heavy_use_can_be_leased_and_rewritten(self):
         self.use("cc")
         self.write("main.c", "int main(void) { return 0; }")
         self.native("cc", "main.c", f"-Wl,--dynamic-linker={self.workspace}/loader")
@@ -97,6 +97,7 @@ print({open(path).read() for path in paths[30:]})""")
         output = self.shell("""
             sed 's/cannot be preloaded/CANNOT BE PRELOADED/' loader >/tmp/edited
             i=0; while [ $i -lt 30 ]; do ./a.out; i=$((i + 1)); done
+            python3 -c 'from fcntl import *; fcntl(open("loader"), F_SETLEASE, F_WRLCK)'
             cat /tmp/edited >loader
             LD_PRELOAD=missing ./a.out 2>&1""")
         self.assertIn("CANNOT BE PRELOADED", output)

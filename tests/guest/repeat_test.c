@@ -228,6 +228,29 @@ TEST(a_new_watch_sees_the_close)
     CHECK_EQUAL(read(watcher, &event, sizeof(event)), sizeof(event));
 }
 
+TEST(a_watch_sees_the_close_of_a_file_that_has_moved_under_it)
+{
+    char events[256];
+    _Atomic int *step = shared_counter();
+    int watcher = CHECK_OK(inotify_init1(IN_NONBLOCK));
+    CHECK_OK(mkdir("watched", 0755));
+    CHECK_OK(inotify_add_watch(watcher, "watched", IN_CLOSE_NOWRITE));
+    pid_t child = CHECK_OK(fork());
+    if (child == 0) {
+        int descriptor = open_new("abc");
+        CHECK(rename("file", "watched/file") == 0 && close(descriptor) == 0);
+        for (*step = 1; *step == 1;)
+            sched_yield();
+        _exit(0);
+    }
+    while (*step == 0)
+        sched_yield();
+    ssize_t length = read(watcher, events, sizeof(events));
+    *step = 2;
+    CHECK(length > 0);
+    CHECK_EQUAL(test_wait(child), 0);
+}
+
 TEST(dev_null_takes_writes_only_while_it_is_the_descriptor)
 {
     int descriptor = CHECK_OK(open("/dev/null", O_WRONLY));

@@ -251,6 +251,44 @@ TEST(watches_and_locks_see_only_real_opens)
     scan_with(watch_and_lock);
 }
 
+static void *scan_all_but_one(void *stop)
+{
+    while (!*(_Atomic bool *)stop) {
+        DIR *directory = opendir(".");
+        CHECK(readdir(directory));
+        closedir(directory);
+        for (int i = 0; i < 24; i++) {
+            if (i != 12)
+                close(CHECK_OK(open(names[i], O_RDONLY)));
+        }
+    }
+    return NULL;
+}
+
+TEST(a_file_that_another_thread_skips_is_not_open)
+{
+    _Atomic bool stop = false;
+    pthread_t thread;
+    list_tree();
+    int file = CHECK_OK(open(names[12], O_RDONLY));
+    int watcher = CHECK_OK(inotify_init1(IN_NONBLOCK));
+    pthread_create(&thread, NULL, scan_all_but_one, &stop);
+    for (int round = 0; round < 300; round++) {
+        char events[256];
+        test_sleep_milliseconds(1);
+        CHECK_OK(fcntl(file, F_SETLEASE, F_WRLCK));
+        CHECK_OK(fcntl(file, F_SETLEASE, F_UNLCK));
+        test_sleep_milliseconds(1);
+        int watch = CHECK_OK(inotify_add_watch(watcher, names[12], IN_OPEN | IN_CLOSE));
+        test_sleep_milliseconds(1);
+        CHECK_FAILS(read(watcher, events, sizeof(events)), EAGAIN);
+        CHECK_OK(inotify_rm_watch(watcher, watch));
+        CHECK_OK(read(watcher, events, sizeof(events)));
+    }
+    stop = true;
+    pthread_join(thread, NULL);
+}
+
 TEST(a_directory_descriptor_that_is_replaced_leads_elsewhere)
 {
     int empty = CHECK_OK(open("/dev", O_RDONLY | O_DIRECTORY));

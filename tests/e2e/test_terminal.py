@@ -115,6 +115,8 @@ class Shell(ScreenCase):
         self.enter("vim -u NONE -N note")
         self.see("^~\n~")
         self.press("i", "hello", "Escape")
+        # On Linux too, vim stops drawing if it is resized while it waits for the rest of an escape.
+        self.see(r"\Ahello\n(~\n?){28}\Z")
         self.resize(90, 20)
         self.see(r"\Ahello\n(~\n?){18}\Z")
         self.press("C-z")

@@ -41,8 +41,9 @@ HELPER(make_tree)
 
 static void list_tree(void)
 {
-    if (getenv("TREE"))
-        CHECK_OK(chdir(getenv("TREE")));
+    const char *tree = getenv("TREE");
+    if (tree)
+        CHECK_OK(chdir(tree));
     else
         make_tree();
     DIR *directory = opendir(".");

@@ -151,9 +151,9 @@ bool kernel_lock_is_contended(void)
 
 void kernel_close_later(int descriptor)
 {
-    if (descriptor >= 0)
-        host_close(descriptor);
+    host_close(descriptor);
 }
+void kernel_close_now(void) {}
 void report_limit(const char *format, ...) {}
 void report_masked_read(const char *path) {}
 void report_unsupported(const char *format, ...) {}

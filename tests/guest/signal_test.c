@@ -186,8 +186,13 @@ TEST(stack_overflow_is_caught_on_the_alternate_stack)
     CHECK_EQUAL(count, 1);
 }
 
+/* pthread_create blocks every signal in its caller for a moment. */
+static _Atomic bool creation_is_over;
+
 static void *signal_process(void *unused)
 {
+    while (!creation_is_over)
+        sched_yield();
     kill(getpid(), SIGUSR1);
     while (!count)
         getpgrp();
@@ -206,7 +211,9 @@ TEST(a_process_signal_prefers_the_main_thread_unless_that_blocks_it)
         pthread_attr_setsigmask_np(&attributes, &none);
         count = 0;
         mask(blocked ? SIG_BLOCK : SIG_UNBLOCK, SIGUSR1);
+        creation_is_over = false;
         pthread_create(&thread, &attributes, signal_process, NULL);
+        creation_is_over = true;
         pthread_join(thread, NULL);
         CHECK_EQUAL(taker != getpid(), blocked);
     }

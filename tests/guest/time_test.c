@@ -154,10 +154,13 @@ TEST(a_sleep_goes_on_after_a_stop)
     CHECK_EQUAL(test_wait(child), 0);
 }
 
-static void *spin_as_thread(void *unused)
+/* Linux looks at CPU timers only on a tick that finds the process running. */
+static void *spin_as_thread(void *sleeper_woke)
 {
     spin(CLOCK_THREAD_CPUTIME_ID, 50);
-    return unused;
+    while (!*(_Atomic bool *)sleeper_woke)
+        continue;
+    return NULL;
 }
 
 TEST(each_thread_has_its_own_cpu_time)
@@ -165,9 +168,11 @@ TEST(each_thread_has_its_own_cpu_time)
     spin(CLOCK_THREAD_CPUTIME_ID, 5);
     int64_t own = read_clock(CLOCK_THREAD_CPUTIME_ID);
     pthread_t thread;
-    CHECK_EQUAL(pthread_create(&thread, NULL, spin_as_thread, NULL), 0);
+    _Atomic bool woke = false;
+    CHECK_EQUAL(pthread_create(&thread, NULL, spin_as_thread, &woke), 0);
     struct timespec until = {0, own + 30 * MILLISECOND};
     CHECK_EQUAL(clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, TIMER_ABSTIME, &until, NULL), 0);
+    woke = true;
     CHECK_EQUAL(pthread_join(thread, NULL), 0);
     int64_t later = read_clock(CLOCK_THREAD_CPUTIME_ID);
     CHECK(later >= own);

@@ -17,6 +17,8 @@ extern uint64_t vfs_changes, vfs_content_changes, vfs_unrepeatable;
 #define VFS_EPOCH_NANOSECONDS (NANOSECONDS_PER_SECOND / 10)
 extern uint64_t vfs_epoch;
 extern int64_t vfs_epoch_end;
+/* Moves whenever a name may have changed, in the sandbox or on the host. */
+uint64_t vfs_generation(void);
 
 /* A root, a working directory and a umask; tasks made with CLONE_FS share one. */
 struct fs_context;

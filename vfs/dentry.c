@@ -46,6 +46,11 @@ void vfs_epoch_update(void)
     vfs_epoch++;
 }
 
+uint64_t vfs_generation(void)
+{
+    return vfs_changes + vfs_epoch + outside_events;
+}
+
 static uint64_t hash_name(const struct dentry *parent, const char *name, size_t length)
 {
     return XXH3_64bits_withSeed(name, length, (uintptr_t)parent);

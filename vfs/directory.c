@@ -4,7 +4,6 @@
  */
 #include "listing.h"
 #include "notify.h"
-#include "report.h"
 #include "scan.h"
 
 #include <errno.h>
@@ -33,15 +32,10 @@ static int list_with_dots(struct listing *listing, struct dentry *directory, boo
     return listing_read(listing, directory);
 }
 
-static uint64_t stamp(void)
-{
-    return vfs_changes + vfs_epoch + outside_events;
-}
-
 /* Whether another snapshot could differ only by what the host has done in this epoch. */
 static bool is_fresh(const struct listing *listing)
 {
-    return listing->taken_ahead_at == stamp() && clock_monotonic() < vfs_epoch_end;
+    return listing->taken_ahead_at == vfs_generation() && clock_monotonic() < vfs_epoch_end;
 }
 
 static int take_snapshot(struct file *file)
@@ -63,7 +57,7 @@ static int take_snapshot(struct file *file)
 
 bool file_list_ahead(struct file *file)
 {
-    uint64_t before = stamp();
+    uint64_t before = vfs_generation();
     if (file->operations != &directory_file_operations || file->object ||
         file->node->filesystem->magic == TMPFS_MAGIC || take_snapshot(file) < 0)
         return false;

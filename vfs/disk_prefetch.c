@@ -5,7 +5,6 @@
  */
 #include "disk.h"
 #include "host.h"
-#include "report.h"
 #include "walk.h"
 
 #include <errno.h>
@@ -46,7 +45,7 @@ bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t cou
     if (descriptor < 0)
         return true;
     struct handle *handle = &disk_node_of(parent)->readers[LOWER];
-    uint64_t changes = vfs_changes + vfs_epoch + outside_events;
+    uint64_t changes = vfs_generation();
     handle_hold(handle);
     kernel_unlock();
     for (size_t i = 0; i < count; i++) {
@@ -56,7 +55,7 @@ bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t cou
     kernel_lock();
     handle_release(handle);
     /* If the host has replaced the directory, its descriptor may have been another's by then. */
-    return changes == vfs_changes + vfs_epoch + outside_events;
+    return changes == vfs_generation();
 }
 
 void prefetch_offer(struct prefetch *prefetch)

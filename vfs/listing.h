@@ -20,7 +20,7 @@ struct listing {
     size_t name_bytes;
     bool may_repeat; /* set by whoever adds from two sources; the first to add a name wins */
     bool may_unlock; /* reading may give up the kernel lock, and then fail with -EAGAIN */
-    uint64_t taken_ahead_at; /* the VFS's counters then, if it was made before it was asked for */
+    uint64_t taken_ahead_at; /* vfs_generation() then, if it was made before it was asked for */
     int error;
 };
 

@@ -1,7 +1,6 @@
 #include "lease.h"
 
 #include "host.h"
-#include "report.h"
 #include "sentry/syscalls/paths.h"
 #include "streams.h"
 
@@ -17,8 +16,7 @@ _Static_assert(sizeof(struct stat) == STAT_BYTES && sizeof(struct statx) == STAT
 
 uint64_t lease_generation(enum generation kind)
 {
-    return vfs_changes + vfs_epoch + outside_events +
-           (kind == GENERATION_ALL ? vfs_content_changes : 0);
+    return vfs_generation() + (kind == GENERATION_ALL ? vfs_content_changes : 0);
 }
 
 void lease_write_status(struct file_status *to, const struct statx *status)

@@ -223,11 +223,10 @@ TEST(opening_a_fifo_waits_for_the_other_end)
 
 TEST(an_interrupted_open_leaves_no_reader)
 {
-    pid_t child;
     count_signal(SIGUSR1, 0);
     CHECK_OK(mkfifo("fifo", 0600));
-    ONCE_ASLEEP(child, test_sleep_milliseconds(50), kill(getppid(), SIGUSR1));
+    pid_t child = start_interrupting(SIGUSR1);
     CHECK_FAILS(open("fifo", O_RDONLY), EINTR);
+    stop_interrupting(child);
     CHECK_FAILS(open("fifo", O_WRONLY | O_NONBLOCK), ENXIO);
-    CHECK_CHILD(child);
 }

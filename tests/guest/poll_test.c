@@ -57,11 +57,10 @@ TEST(poll_wakes_when_an_entry_becomes_ready)
 
 TEST(a_handler_interrupts_poll_but_a_stop_does_not)
 {
-    pid_t child;
     count_signal(SIGUSR1, SA_RESTART);
-    ONCE_ASLEEP(child, test_sleep_milliseconds(50), kill(getppid(), SIGUSR1));
+    pid_t child = start_interrupting(SIGUSR1);
     CHECK_FAILS(poll(NULL, 0, -1), EINTR);
-    CHECK_CHILD(child);
+    stop_interrupting(child);
 
     int64_t start = milliseconds_now();
     ONCE_ASLEEP(child, kill(getppid(), SIGSTOP), await_state(getppid(), 'T'),

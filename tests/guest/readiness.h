@@ -9,6 +9,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -47,11 +48,22 @@ static inline const char *read_once(int descriptor)
     return text;
 }
 
-static inline int64_t milliseconds_now(void)
+static inline int64_t milliseconds_on(clockid_t clock)
 {
     struct timespec now;
-    CHECK_OK(clock_gettime(CLOCK_MONOTONIC, &now));
+    CHECK_OK(clock_gettime(clock, &now));
     return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static inline int64_t milliseconds_now(void)
+{
+    return milliseconds_on(CLOCK_MONOTONIC);
+}
+
+/* Linux counts some timeouts from its last tick, which is long ago if a processor has stalled. */
+static inline int64_t milliseconds_at_last_tick(void)
+{
+    return milliseconds_on(CLOCK_MONOTONIC_COARSE);
 }
 
 static inline void await_state(pid_t pid, char state)
@@ -69,18 +81,53 @@ static inline void await_state(pid_t pid, char state)
     test_fail(__FILE__, __LINE__, "process %d never reached state %c", pid, state);
 }
 
+/* A fork whose child goes on once the parent sleeps in a later call. It may sleep in fork too. */
+static inline pid_t fork_for_next_sleep(void)
+{
+    _Atomic bool *returned = (_Atomic bool *)CHECK_OK(
+        mmap(NULL, sizeof *returned, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    pid_t child = CHECK_OK(fork());
+    if (child != 0) {
+        *returned = true;
+        return child;
+    }
+    for (int waited = 0; !*returned; waited++) {
+        CHECK(waited < PATIENCE_MILLISECONDS);
+        test_sleep_milliseconds(1);
+    }
+    await_state(getppid(), 'S');
+    return 0;
+}
+
 /* Runs the statements in a child once this process sleeps. Reap it with CHECK_CHILD. */
 #define ONCE_ASLEEP(child, ...) \
     do { \
-        (child) = CHECK_OK(fork()); \
+        (child) = fork_for_next_sleep(); \
         if ((child) == 0) { \
-            await_state(getppid(), 'S'); \
             __VA_ARGS__; \
             _exit(0); \
         } \
     } while (0)
 
 #define CHECK_CHILD(child) CHECK_EQUAL(test_wait(child), 0)
+
+/* Starts a child that keeps signalling this process, since one signal may come before the call. */
+static inline pid_t start_interrupting(int signal)
+{
+    pid_t parent = getpid();
+    pid_t child = fork_for_next_sleep();
+    if (child != 0)
+        return child;
+    while (getppid() == parent && kill(parent, signal) == 0)
+        test_sleep_milliseconds(50);
+    _exit(1);
+}
+
+static inline void stop_interrupting(pid_t child)
+{
+    CHECK_OK(kill(child, SIGKILL));
+    CHECK_EQUAL(test_wait(child), SIGKILL);
+}
 
 static volatile sig_atomic_t signals_seen[NSIG];
 

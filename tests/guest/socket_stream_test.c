@@ -184,7 +184,7 @@ TEST_STREAMS(timeouts_end_a_wait)
 {
     char byte;
     set_timeout(pair.far, SO_RCVTIMEO, 20);
-    int64_t start = milliseconds_now();
+    int64_t start = milliseconds_at_last_tick();
     CHECK_FAILS(read(pair.far, &byte, 1), EAGAIN);
     CHECK(milliseconds_now() - start >= 10);
     set_timeout(pair.near, SO_SNDTIMEO, 20);
@@ -205,9 +205,9 @@ TEST_STREAMS(only_a_wait_with_no_timeout_restarts)
     CHECK_CHILD(child);
     CHECK_EQUAL(signals_seen[SIGUSR1], 1);
     set_timeout(pair.far, SO_RCVTIMEO, PATIENCE_MILLISECONDS);
-    ONCE_ASLEEP(child, kill(getppid(), SIGUSR1));
+    child = start_interrupting(SIGUSR1);
     CHECK_FAILS(read(pair.far, &byte, 1), EINTR);
-    CHECK_CHILD(child);
+    stop_interrupting(child);
 }
 
 TEST_STREAMS(a_bad_buffer_loses_nothing)

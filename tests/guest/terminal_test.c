@@ -154,7 +154,7 @@ TEST(minimum_and_time)
 
     modes.c_cc[VTIME] = 1;
     apply_modes();
-    int64_t start = milliseconds_now();
+    int64_t start = milliseconds_at_last_tick();
     CHECK_STRING(read_once(slave), "");
     CHECK(milliseconds_now() - start >= 90);
 

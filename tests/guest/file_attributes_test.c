@@ -5,6 +5,7 @@
 #include <sys/statvfs.h>
 #include <sys/time.h>
 #include <sys/xattr.h>
+#include <time.h>
 
 static const struct timespec long_ago[2] = {{1000, 1}, {2000, 2}};
 
@@ -117,6 +118,16 @@ TEST(setting_times)
     CHECK_EQUAL(status_of("a").st_mtime, 6);
 }
 
+/* Files are stamped with the time of the last tick, which is late if a processor has stalled. */
+static void await_tick_after(struct timespec stamp)
+{
+    struct timespec now;
+    do {
+        test_sleep_milliseconds(20);
+        CHECK_OK(clock_gettime(CLOCK_REALTIME_COARSE, &now));
+    } while (now.tv_sec == stamp.tv_sec && now.tv_nsec <= stamp.tv_nsec);
+}
+
 TEST(changes_move_the_times)
 {
     int file = open_with("a", "");
@@ -126,7 +137,7 @@ TEST(changes_move_the_times)
     CHECK_OK(utimensat(AT_FDCWD, ".", long_ago, 0));
     CHECK_OK(futimens(file, long_ago));
     struct timespec before = status_of("a").st_ctim;
-    test_sleep_milliseconds(20);
+    await_tick_after(before);
     CHECK_OK(rename("a", "b"));
     struct stat after = status_of("b");
     CHECK_EQUAL(after.st_mtime, 2000);

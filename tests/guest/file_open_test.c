@@ -6,10 +6,15 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
+/* Linux gives up on a confined ".." if anything on the machine is renamed or mounted meanwhile. */
 static int open_resolving(int directory, const char *path, uint64_t resolve)
 {
     struct open_how how = {.resolve = resolve};
-    return syscall(SYS_openat2, directory, path, &how, sizeof(how));
+    int result;
+    do {
+        result = syscall(SYS_openat2, directory, path, &how, sizeof(how));
+    } while (result < 0 && errno == EAGAIN);
+    return result;
 }
 
 TEST(create_honours_umask_and_exclusive)

@@ -231,7 +231,7 @@ TEST(a_process_is_signalled_through_its_directory)
 
 static void *report_tid(void *descriptor)
 {
-    send_text(*(int *)descriptor, format("%d", gettid()));
+    CHECK_OK(dprintf(*(int *)descriptor, "%d", gettid()));
     pause();
     return NULL;
 }

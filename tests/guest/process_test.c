@@ -135,7 +135,8 @@ TEST(a_fatal_signal_ends_the_wait_in_vfork)
 TEST(nothing_gets_ahead_of_a_fatal_signal)
 {
     for (int round = 0; round < 10; round++) {
-        pid_t child = CHECK_OK(fork());
+        /* From glibc 2.41 on, the child of fork() starts with every signal blocked. */
+        pid_t child = CHECK_OK(syscall(SYS_fork));
         if (child == 0) {
             for (;;)
                 continue;

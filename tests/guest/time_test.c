@@ -170,7 +170,8 @@ TEST(each_thread_has_its_own_cpu_time)
     pthread_t thread;
     _Atomic bool woke = false;
     CHECK_EQUAL(pthread_create(&thread, NULL, spin_as_thread, &woke), 0);
-    struct timespec until = {0, own + 30 * MILLISECOND};
+    int64_t end = own + 30 * MILLISECOND;
+    struct timespec until = {end / (1000 * MILLISECOND), end % (1000 * MILLISECOND)};
     CHECK_EQUAL(clock_nanosleep(CLOCK_PROCESS_CPUTIME_ID, TIMER_ABSTIME, &until, NULL), 0);
     woke = true;
     CHECK_EQUAL(pthread_join(thread, NULL), 0);

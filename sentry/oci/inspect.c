@@ -76,7 +76,11 @@ int oci_ps(const struct invocation *invocation)
     }
     printf("%-8s %s\n", "PID", "CMD");
     /* Not cmdline, which for a guest is whatever now lies where the stub's arguments were. */
-    for (size_t i = 0; i < pids.count; i++)
-        printf("%-8s %s\n", pids.items[i], text_escape(read_process_file(pids.items[i], "comm")));
+    for (size_t i = 0; i < pids.count; i++) {
+        const char *name = read_process_file(pids.items[i], "comm");
+        bool has_ended = !*name;
+        if (!has_ended)
+            printf("%-8s %s\n", pids.items[i], text_escape(name));
+    }
     return 0;
 }

@@ -126,7 +126,8 @@ class Life(OciCase):
 
     def test_ps_lists_the_host_pids_and_all_are_in_the_cgroup(self):
         self.config["linux"]["cgroupsPath"] = "/mine"
-        pid, _ = self.start_script("true")
+        # No process of this script ends: one that is ending would not be held by the pause.
+        pid, _ = self.start_script("echo ready; while :; do :; done")
         self.oci("pause", "one")
         pids = json.loads(self.oci("ps", "--format", "json", "one").stdout)
         self.assertIn(pid, pids)
@@ -157,9 +158,9 @@ class Life(OciCase):
         self.assertEqual([path for path in oci_machine.traces()["cgroups"] if "/mine" in path], [])
 
     def test_ps_names_processes_and_list_passes_over_strays(self):
-        self.start_script("true")
-        for line in self.oci("ps", "one").stdout.splitlines()[1:]:
-            self.assertRegex(line, r"^\d+ +[\w-]+$")
+        self.start_script("for n in 1 2 3 4; do (while :; do /bin/true; done) & done")
+        for _ in range(100):
+            self.assertRegex(self.oci("ps", "one").stdout, r"\APID +CMD\n(\d+ +[\w-]+\n)+\Z")
         (self.state / "not an id").mkdir()
         self.assertEqual(self.oci("list", "--quiet").stdout, "one\n")
         (self.state / "not an id").rmdir()

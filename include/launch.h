@@ -156,7 +156,7 @@ enum usage_value {
     USAGE_SHARED_BYTES,
     USAGE_MINOR_FAULTS,
     USAGE_MAJOR_FAULTS,
-    USAGE_THREAD_RUNNING, /* 1 or 0 */
+    USAGE_THREAD_ASLEEP, /* 1 or 0 */
 };
 
 /* The answer to a CONTROL_PAGES_QUERY is a CONTROL_USAGE with the bytes under these labels. */

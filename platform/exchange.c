@@ -59,6 +59,7 @@ void exchange_send(struct thread *thread, enum slot_command command)
     thread->write_count = thread->window_count = 0;
     thread->data_used = 0;
     thread->answered = true;
+    thread->commands++;
     if (hand_over(thread, command))
         scheduler_wake_later(&slot->state);
 }
@@ -152,6 +153,13 @@ enum slot_event thread_jump(struct thread *thread, unsigned parts, const struct 
     slot->operands[0] = parts;
     slot->operands[1] = offset;
     return resume(thread, COMMAND_SET_CONTEXT);
+}
+
+uint64_t thread_absence(const struct thread *thread)
+{
+    bool is_away =
+        thread->interruptible && thread->slot->state == SLOT_ANSWERED && !thread->slot->sleeping;
+    return is_away ? thread->commands : 0;
 }
 
 void thread_kick(struct thread *thread)

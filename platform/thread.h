@@ -67,6 +67,7 @@ struct thread {
     bool answered;         /* it is the stub's turn */
     bool interruptible;    /* in guest code or a guest's futex wait: a kick gets it back */
     bool kicked;
+    uint64_t commands; /* how many it has been sent */
 
     /* The sentry's own copy of the last event. */
     enum slot_event event;
@@ -127,6 +128,12 @@ bool thread_await_birth(struct thread *thread);
 
 /* Where the guest has a part of its slot. */
 guest_address thread_address_of(const struct thread *thread, const void *in_slot);
+
+/*
+ * Numbers the stretch that the thread is spending in guest code or in a guest's futex wait. It is 0
+ * while the thread is at the sentry, or on its way there or back.
+ */
+uint64_t thread_absence(const struct thread *thread);
 
 /* Makes a thread that is in the guest post an event soon. */
 void thread_kick(struct thread *thread);

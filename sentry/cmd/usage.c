@@ -162,7 +162,7 @@ static void read_thread(const struct member *thread, int64_t *values)
     char text[TEXT_BYTES];
     read_text(thread->directory, "schedstat", text);
     values[USAGE_THREAD_NANOSECONDS] = strtoll(text, NULL, 10);
-    values[USAGE_THREAD_RUNNING] = strstr(thread->status, "\nState:\tR") != NULL;
+    values[USAGE_THREAD_ASLEEP] = strstr(thread->status, "\nState:\tS") != NULL;
 }
 
 static void answer_pages(const struct sentry_process *process, struct control_message *message)

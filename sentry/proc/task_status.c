@@ -17,18 +17,28 @@ struct snapshot {
     int64_t usage[8]; /* by enum usage_value */
     uint64_t size, code, data, stack;
     uint64_t ignored, caught;
+    bool sleeps_in_stub;
 };
+
+static uint64_t absence_of(const struct task *task)
+{
+    return task && task->thread ? thread_absence(task->thread) : 0;
+}
 
 static int take_snapshot(const struct proc_node *node, struct task *task, struct snapshot *snapshot)
 {
     *snapshot = (struct snapshot){0};
     process_settle_children(task->process);
     task = proc_task(node);
+    uint64_t absence = absence_of(task);
     if (task && task->mm)
         task_query_usage(task, snapshot->usage);
     snapshot->task = task = proc_task(node);
     if (!task)
         return -ESRCH;
+    /* Only the host knows of a sleep in a futex. But to the host, a crossing is a sleep too. */
+    snapshot->sleeps_in_stub =
+        snapshot->usage[USAGE_THREAD_ASLEEP] && absence && absence == absence_of(task);
     if (task->mm) {
         mm_catch_up(task->mm);
         snapshot->size = mm_total_bytes(task->mm, 0, 0);
@@ -45,7 +55,6 @@ static int take_snapshot(const struct proc_node *node, struct task *task, struct
     return 0;
 }
 
-/* A task in guest code may be asleep in a futex that the stub serves, which only the host knows. */
 static const char *state_text(const struct snapshot *snapshot)
 {
     static const char *const texts[] = {
@@ -57,8 +66,7 @@ static const char *state_text(const struct snapshot *snapshot)
     enum task_state state = task_state(snapshot->task);
     if (snapshot->task == task_current())
         state = TASK_RUNNING;
-    else if (state == TASK_RUNNING && snapshot->usage[USAGE_RESIDENT_BYTES] &&
-             !snapshot->usage[USAGE_THREAD_RUNNING])
+    else if (state == TASK_RUNNING && snapshot->sleeps_in_stub)
         state = TASK_SLEEPING;
     return texts[state];
 }

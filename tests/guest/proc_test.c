@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <limits.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -186,6 +187,26 @@ HELPER(report_and_wait)
 {
     send_text(1, "started");
     pause();
+}
+
+TEST(a_process_sleeps_in_a_futex_but_not_in_calls_that_never_block)
+{
+    pid_t child = CHECK_OK(fork());
+    while (child == 0)
+        close(memfd_create("busy", 0));
+    int seen_asleep = 0;
+    for (int i = 0; i < 300; i++)
+        seen_asleep += process_state(child) == 'S';
+    CHECK_OK(kill(child, SIGKILL));
+    test_wait(child);
+    CHECK_EQUAL(seen_asleep, 0);
+
+    child = CHECK_OK(fork());
+    while (child == 0)
+        syscall(SYS_futex, &child, FUTEX_WAIT_PRIVATE, 0, NULL);
+    await_state(child, 'S');
+    CHECK_OK(kill(child, SIGKILL));
+    test_wait(child);
 }
 
 TEST(another_process_from_start_to_end)

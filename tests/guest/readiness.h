@@ -66,15 +66,20 @@ static inline int64_t milliseconds_at_last_tick(void)
     return milliseconds_on(CLOCK_MONOTONIC_COARSE);
 }
 
-static inline void await_state(pid_t pid, char state)
+static inline char process_state(pid_t pid)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    int descriptor = CHECK_OK(open(path, O_RDONLY));
+    const char *name_end = strrchr(read_once(descriptor), ')');
+    close(descriptor);
+    return name_end ? name_end[2] : '?';
+}
+
+static inline void await_state(pid_t pid, char state)
+{
     for (int waited = 0; waited < PATIENCE_MILLISECONDS; waited++) {
-        int descriptor = CHECK_OK(open(path, O_RDONLY));
-        const char *name_end = strrchr(read_once(descriptor), ')');
-        close(descriptor);
-        if (name_end && name_end[2] == state)
+        if (process_state(pid) == state)
             return;
         test_sleep_milliseconds(1);
     }

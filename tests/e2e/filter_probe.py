@@ -9,17 +9,16 @@ import ctypes
 import os
 import signal
 import struct
-import time
-from pathlib import Path
 
 from harness import wait_until
 
 MARK = 0x6D61726B  # in the sixth argument
 SYSCALL_INSTRUCTION = b"\x0f\x05"
-GETREGS, SETREGS, RESUME_TO_SYSCALL, SEIZE, INTERRUPT = 12, 13, 24, 0x4206, 0x4207
+RESUME, GETREGS, SETREGS, RESUME_TO_SYSCALL, SEIZE, INTERRUPT = 7, 12, 13, 24, 0x4206, 0x4207
 TRACESYSGOOD, TRACESECCOMP, EVENT_SECCOMP = 1, 0x80, 7
 SYSCALL_STOP = signal.SIGTRAP | 0x80
 WAIT_ALL = 0x40000000
+INTERRUPTED = (-4, -512, -513, -514, -516)  # EINTR and the kernel's ERESTART codes
 PR_SET_SECCOMP, PR_SET_NO_NEW_PRIVS, SECCOMP_MODE_FILTER = 22, 38, 2
 # Places in struct user_regs_struct.
 RAX, ORIG_RAX, RIP, ARGUMENTS = 10, 15, 16, (14, 13, 12, 7, 9, 8)
@@ -78,13 +77,19 @@ class Probe:
 
     def __init__(self, pid):
         self.pid, self.registers = pid, (ctypes.c_int64 * 27)()
-        wait_until(lambda: "S (sleeping)" in Path(f"/proc/{pid}/status").read_text(), "it sleeps")
-        time.sleep(0.1)
         checked(libc.ptrace(SEIZE, pid, None, TRACESYSGOOD | TRACESECCOMP))
-        checked(libc.ptrace(INTERRUPT, pid, None, None))
-        os.waitpid(pid, WAIT_ALL)
-        self.transfer(GETREGS)
+        wait_until(self.stop_in_a_call, "it sleeps in a call")
         self.site = self.registers[RIP] - len(SYSCALL_INSTRUCTION)
+
+    def stop_in_a_call(self):
+        checked(libc.ptrace(INTERRUPT, self.pid, None, None))
+        status = os.waitpid(self.pid, WAIT_ALL)[1]
+        self.transfer(GETREGS)
+        if self.registers[ORIG_RAX] >= 0 and self.registers[RAX] in INTERRUPTED:
+            return True
+        passed_on = 0 if status >> 16 else os.WSTOPSIG(status)
+        checked(libc.ptrace(RESUME, self.pid, None, passed_on))
+        return False
 
     def close(self):
         os.kill(self.pid, signal.SIGKILL)

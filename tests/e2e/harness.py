@@ -77,12 +77,40 @@ def wait_until(condition, what, seconds=30):
     return result
 
 
+def process_file(pid, name):
+    """The text of a host process's file in /proc. Empty once it is gone, which a guest's host
+    process may be at any moment: each exec and exit ends one some time afterwards."""
+    try:
+        return Path(f"/proc/{pid}/{name}").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def process_folder(pid, name):
+    """As process_file(), for the names in a folder."""
+    try:
+        return os.listdir(f"/proc/{pid}/{name}")
+    except (FileNotFoundError, ProcessLookupError):
+        return []
+
+
+def is_running(pid):
+    return process_file(pid, "stat").rpartition(") ")[2][:1] not in ("", "Z", "X")
+
+
 def descendants(pid):
     found = []
-    for children in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, children.read_text().split()):
+    for thread in process_folder(pid, "task"):
+        for child in map(int, process_file(pid, f"task/{thread}/children").split()):
             found += [child, *descendants(child)]
     return found
+
+
+def part_of(process, name):
+    """The pid of a running interpose's "sentry", "proxy" or "unwind"."""
+    comm = f"interpose-{name}"[:15] + "\n"
+    return next(pid for pid in descendants(process.pid)
+                if process_file(pid, "comm") == comm and is_running(pid))
 
 
 def host_processes():

@@ -48,6 +48,12 @@ class ScreenCase(Case):
     def prompt(self, which):
         self.see(which + r"\Z")
 
+    def bring_back(self):
+        """fg, in the outer shell. bash names the job before it gives it the terminal."""
+        self.enter("fg")
+        wait_until(lambda: "interpose" in self.tmux("display", "-p", "#{pane_current_command}"),
+                   "the sandbox has the terminal")
+
     def check_status(self, status):
         """Waits for the outer shell, and checks how its last command ended."""
         self.prompt(OUTSIDE)

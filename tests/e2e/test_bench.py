@@ -29,7 +29,7 @@ class Benchmark(Case):
         self.assertTrue(0 < spawn["traps"] < spawn["calls"])
 
     def test_a_command_of_ones_own_runs_here_and_has_its_memory_measured(self):
-        self.write("hold.py", "import time; block = b'x' * 50_000_000; time.sleep(0.3)")
+        self.write("hold.py", "import time; block = b'x' * 50_000_000; time.sleep(1)")
         self.bench("--runners", "native", "--", "python3", "hold.py")
         self.assertGreater(self.cells()["command"]["native"]["peak_bytes"], 50_000_000)
 

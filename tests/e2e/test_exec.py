@@ -1,12 +1,12 @@
 """interpose exec."""
 
+import contextlib
 import os
 import pty
 import signal
 import subprocess
-from pathlib import Path
 
-from harness import Case, descendants, wait_until
+from harness import Case, descendants, process_folder, wait_until
 
 
 class Joining(Case):
@@ -26,6 +26,15 @@ class Joining(Case):
         joined = self.start("exec", "--", "sh", "-c", f"echo ready; {script}")
         self.assertEqual(joined.stdout.readline(), "ready\n")
         return joined
+
+    def held_files(self):
+        held = []
+        for pid in descendants(self.running.pid):
+            for number in process_folder(pid, "fd"):
+                with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                    held.append(os.readlink(f"/proc/{pid}/fd/{number}"))
+        self.assertTrue(held)
+        return held
 
     def finish(self):
         self.running.communicate("\n", 30)
@@ -50,9 +59,7 @@ class Joining(Case):
             for word in ("one", "two"):
                 self.join(f"echo {word}", stdout=output)
         self.assertEqual((self.root / "output").read_text(), "one\ntwo\n")
-        held = [link.resolve() for pid in descendants(self.running.pid)
-                for link in Path(f"/proc/{pid}/fd").iterdir()]
-        self.assertNotIn(self.root / "output", held)
+        wait_until(lambda: str(self.root / "output") not in self.held_files(), "it is let go of")
 
     def test_it_gets_a_terminal_of_its_own_and_all_its_output_is_shown(self):
         master, slave = pty.openpty()

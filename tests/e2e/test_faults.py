@@ -3,13 +3,13 @@
 INTERPOSE_FAULTS is how many of each kind's requests are tried; 0 means all of them.
 """
 
+import contextlib
 import os
 import re
 import signal
-from pathlib import Path
 from subprocess import PIPE
 
-from harness import descendants, snapshot, wait_until
+from harness import descendants, is_running, process_file, snapshot, wait_until
 from other_sentry import OtherSentry
 
 POINTS = int(os.environ.get("INTERPOSE_FAULTS", "20"))
@@ -62,13 +62,13 @@ class Faults(OtherSentry):
                                  "echo ready; read line; /bin/true; /bin/true; /bin/true", stdin=PIPE)
             process.stdout.readline()
             stubs = sorted(pid for pid in descendants(process.pid)
-                           if Path(f"/proc/{pid}/comm").read_text() != "interpose-sentr\n")
-            if index == len(stubs):
+                           if process_file(pid, "comm") not in ("", "interpose-sentr\n"))
+            if index >= len(stubs):
                 process.communicate("\n", 30)
                 break
-            os.kill(stubs[index], signal.SIGKILL)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(stubs[index], signal.SIGKILL)
             errors = process.communicate("\n", 30)[1]
             self.assertNotRegex(errors, "kernel died|bug|Sanitizer")
-            wait_until(lambda: not any(Path(f"/proc/{pid}/exe").exists() for pid in stubs),
-                       "the guests are gone")
+            wait_until(lambda: not any(map(is_running, stubs)), "the guests are gone")
         self.assertGreater(index, 1)

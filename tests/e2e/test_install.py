@@ -6,7 +6,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import BUILD, SOURCE, SYSTEM_PATH, Case
+from harness import BUILD, SOURCE, SYSTEM_PATH, Case, descendants, process_file
 
 SHIPPED = ["share/man/man1/interpose.1", "share/bash-completion/completions/interpose",
            "share/zsh/vendor-completions/_interpose", "share/interpose/policy.schema.json",
@@ -25,8 +25,9 @@ class Install(Case):
         process = self.spawn([link, "run", "--", "sh", "-ec", "npm test; echo passed; cat"], env=env,
                              stdin=subprocess.PIPE)
         self.assertIn("passed\n", iter(process.stdout.readline, ""))
-        for child in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
-            self.assertNotIn(str(SOURCE), Path(f"/proc/{child}/maps").read_text())
+        maps = "".join(process_file(pid, "maps") for pid in descendants(process.pid))
+        self.assertIn(str(prefix), maps)
+        self.assertNotIn(str(SOURCE), maps)
         process.communicate()
         self.assertIn("total.txt", self.native(link, "diff", "--stat").stdout)
 

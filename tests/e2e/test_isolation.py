@@ -5,7 +5,7 @@ import signal
 import socket
 import unittest
 
-from harness import TIMEOUT, Case, host_processes, in_every_way, snapshot, wait_until
+from harness import TIMEOUT, Case, host_processes, in_every_way, part_of, snapshot, wait_until
 
 
 @in_every_way
@@ -68,9 +68,8 @@ class Death(Case):
         self.before = snapshot(self.workspace)
         process = self.start_shell("echo new > file; setsid sleep 1000 & while :; do :; done &"
                                    "sleep 1000 & echo ready; wait")
-        self.sentry, self.group = next(
-            (pid, group) for pid, parent, group, state, name in host_processes()
-            if parent == process.pid and state != "Z" and name == "interpose-sentr")
+        self.sentry = part_of(process, "sentry")
+        self.group = os.getpgid(self.sentry)
         self.assertGreaterEqual(len(self.survivors()), 4)
         return process
 

@@ -7,9 +7,8 @@ import shlex
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
-from harness import SOURCE, snapshot
+from harness import SOURCE, part_of, snapshot
 from network_case import NetworkCase
 from network_mocks import PUBLIC_ADDRESS, GitHub, Server, Web, echo
 
@@ -115,9 +114,7 @@ class Denials(NetworkCase):
                              "curl -s https://a.mock.test; read x; curl -s https://a.mock.test",
                              stdin=subprocess.PIPE)
         self.assertEqual(sandbox.stdout.readline(), "hello\n")
-        children = Path(f"/proc/{sandbox.pid}/task/{sandbox.pid}/children").read_text().split()
-        proxy, = (pid for pid in children if "proxy" in Path(f"/proc/{pid}/comm").read_text())
-        os.kill(int(proxy), signal.SIGKILL)
+        os.kill(part_of(sandbox, "proxy"), signal.SIGKILL)
         output, errors = sandbox.communicate("\n", 30)
         self.assertEqual((output, sandbox.returncode), ("", CURL_CANNOT_CONNECT))
         self.assertIn("no network now", errors)

@@ -46,7 +46,8 @@ class Scenarios:
             client = self.spawn(command, stdin=slave, stdout=slave, stderr=slave)
             os.close(slave)
             read_until(screen, b"# ")
-            screen.write(b"tty; sh -c 'echo sleep$((1+1)); exec sleep 99'\r")
+            # Not sh -c, which can lose an interrupt that comes just before its exec.
+            screen.write(b"tty; awk 'BEGIN { print \"sleep\" 1 + 1; fflush(); getline }'\r")
             self.assertIn(b"/dev/pts/", read_until(screen, b"sleep2"))
             screen.write(b"\x03")
             read_until(screen, b"# ")

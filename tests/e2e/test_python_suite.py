@@ -26,6 +26,14 @@ LEFT_OUT = {
     "*VSOCK*": "natively they talk to the hypervisor",
     "*UDPLITE*": "the netstack has no UDP-Lite",
 }
+# These cases limit the wall time of a step, the first two to 10 ms. A busy machine fails them now and
+# then, natively too, so their module has more than one try at them.
+TIMED = {
+    "test.test_epoll.TestEPoll.test_control_and_wait",
+    "test.test_epoll.TestEPoll.test_unregister_closed",
+    "test.test_poll.PollTests.test_threaded_poll",
+}
+TIMED_TRIES = 3
 
 
 @unittest.skipUnless(importlib.util.find_spec("test.test_poll"), "needs the test suite of Python")
@@ -47,7 +55,11 @@ class PythonSuite(Case):
     def compare(self, module):
         (self.root / "reports").mkdir()
         natively = self.passed(self.native, module)
-        inside = self.passed(self.sandbox, module, flags=["--rw", self.root / "reports"])
+        inside = set()
+        for _ in range(TIMED_TRIES):
+            inside |= self.passed(self.sandbox, module, flags=["--rw", self.root / "reports"])
+            if natively <= inside or not natively - inside <= TIMED:
+                break
         print(f"{module}: {len(natively & inside)} of {len(natively)}", file=sys.stderr)
         self.assertTrue(natively)
         self.assertEqual(sorted(natively - inside), [])

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import descendants, remove_tree, wait_until
+from harness import part_of, remove_tree, wait_until
 from review_support import ReviewCase, tree
 
 CALLS_THAT_ALLOCATE = "write,copy_file_range,ftruncate,linkat,symlinkat,mkdirat,renameat,renameat2"
@@ -117,9 +117,7 @@ class KilledSentry(ReviewCase):
         for finished in (1, 7, 30):
             process = self.start("run", "--", "python3", "-c", writer, stdin=subprocess.PIPE)
             done = [process.stdout.readline() for _ in range(finished)]
-            sentry = next(pid for pid in descendants(process.pid)
-                          if Path(f"/proc/{pid}/cmdline").read_bytes() == b"interpose-sentry\0")
-            self.native("kill", "-KILL", str(sentry))
+            self.native("kill", "-KILL", str(part_of(process, "sentry")))
             done += process.stdout.readlines()
             wait_until(lambda: process.poll() is not None, "interpose ends")
             self.assertEqual(tree(self.workspace), before)

@@ -4,10 +4,9 @@ import errno
 import json
 import os
 import subprocess
-from pathlib import Path
 
 from filter_probe import NUMBERS, Probe, install_marking_filter
-from harness import Case, descendants
+from harness import Case, descendants, process_file
 
 
 class SurfaceCase(Case):
@@ -52,7 +51,7 @@ class Filters(SurfaceCase):
         return probe
 
     def runs(self, pid, program):
-        maps = Path(f"/proc/{pid}/maps").read_text()
+        maps = process_file(pid, "maps")
         return f"/interpose-{program}" in maps and (program != "stub" or "/libc.so" in maps)
 
     def walk(self, probe, process, otherwise, *flags):

@@ -1,5 +1,9 @@
 """The user's terminal: keys, jobs, sizes and modes, driven through tmux."""
 
+import os
+import signal
+
+from harness import wait_until
 from screen import INSIDE, OUTSIDE, ScreenCase
 
 # Only the output, and not the echoed command, has the word in one piece.
@@ -41,8 +45,7 @@ class Command(ScreenCase):
                 self.see(sign)
                 self.press("C-z")
                 self.see(rf"Stopped.*\n{OUTSIDE}\Z")
-                self.enter("fg")
-                self.see(r"^box .*\Z")
+                self.bring_back()
                 if "got" in sign:
                     self.enter("again")
                     self.see("got:again")
@@ -57,8 +60,7 @@ class Command(ScreenCase):
     def test_a_background_job_stops_when_it_reads(self):
         self.enter("set -b; box sed s/^/got:/ &")
         self.see("Stopped")
-        self.enter("fg")
-        self.see(r"^box .*\Z")
+        self.bring_back()
         self.enter("line")
         self.see("got:line")
 
@@ -83,10 +85,15 @@ class Command(ScreenCase):
     def test_modes_are_restored_on_every_exit(self):
         self.write("raw", "stty raw -echo; echo raw; eval \"$1\"\n")
         self.write("check", 'before=$(stty -g); "$@"; [ "$(stty -g)" = "$before" ] && echo same\n')
-        for command in ("box sh raw exit", "box sh raw 'kill -9 $$'",
-                        "timeout --foreground 1 box sh raw 'exec sleep 1000'"):
-            with self.subTest(command):
-                self.enter(f"clear; sh check {command}")
+        self.write("named", 'echo $$ > ../pid; exec "$@"\n')
+        for ending in ("exit", "'kill -9 $$'", "'exec sleep 1000'"):
+            with self.subTest(ending):
+                self.enter("clear")
+                self.see(rf"\A{OUTSIDE}\Z")
+                self.enter(f"sh check sh named box sh raw {ending}")
+                if "sleep" in ending:
+                    self.see("^raw")
+                    os.kill(int((self.root / "pid").read_text()), signal.SIGTERM)
                 self.see(rf"raw\n[\s\S]*same\n{OUTSIDE}\Z")
 
     def test_all_output_is_shown_before_the_exit(self):
@@ -104,7 +111,8 @@ class Shell(ScreenCase):
         self.enter("bg; jobs")
         self.see("Running")
         self.enter("fg")
-        self.see(r"^sh -c .*\Z")
+        wait_until(lambda: "S+" in self.interpose("exec", "--", "ps", "-C", "sleep", "-o", "stat=").stdout,
+                   "the job has the terminal")
         self.press("C-c")
         self.prompt(INSIDE)
         self.enter("exit $?")

@@ -4,9 +4,8 @@ import json
 import re
 import struct
 import subprocess
-from pathlib import Path
 
-from harness import Case, wait_until
+from harness import Case, part_of, process_file, wait_until
 
 PRELUDE = """
 #define _GNU_SOURCE
@@ -223,11 +222,9 @@ class Stacks(TraceCase):
         process = self.start("trace", "--stack", "-o", log, "-e", "read", "cat",
                              stdin=subprocess.PIPE)
         wait_until(lambda: log.exists() and "read(0" in log.read_text(), "cat reads")
-        children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        (pid,) = [child for child in children
-                  if Path(f"/proc/{child}/comm").read_text() == "interpose-unwin\n"]
-        self.assertIn("Seccomp:\t2", Path(f"/proc/{pid}/status").read_text())
-        self.native("kill", "-KILL", pid)
+        pid = part_of(process, "unwind")
+        self.assertIn("Seccomp:\t2", process_file(pid, "status"))
+        self.native("kill", "-KILL", str(pid))
         self.assertEqual(process.communicate("text"), ("text", ""))
         self.assertEqual(process.returncode, 0)
 

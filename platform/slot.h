@@ -201,6 +201,7 @@ enum {
     AHEAD_BYTES = 0xfffe,
     AHEAD_VECTORS = 0xfffd,
     AHEAD_STRINGS = 0xfffc,
+    AHEAD_WORDS = 0xfffb,
 };
 
 struct published {

@@ -154,22 +154,23 @@ static bool may_splice(struct peer *from, const struct peer *to)
     return from->has_pipe;
 }
 
-/* What the other peer does not take at once joins its output, and peer_flush meets any error. */
-static void empty_pipe(struct peer *from, struct peer *to, size_t held)
+static bool empty_pipe(struct peer *from, struct peer *to)
 {
-    ssize_t count = splice(from->pipe[0], NULL, to->descriptor, NULL, held, SPLICE_F_NONBLOCK);
-    for (held -= MAX(count, 0); held > 0; held -= count) {
-        count = read(from->pipe[0], buffer_reserve(&to->output, held), held);
-        if (count <= 0) {
-            from->ended = from->broken = true;
-            return;
-        }
-        to->output.end += count;
-    }
+    ssize_t count =
+        splice(from->pipe[0], NULL, to->descriptor, NULL, from->piped, SPLICE_F_NONBLOCK);
+    count = plain_outcome(to, count, POLLOUT);
+    if (count == TRANSFER_BLOCKED)
+        return false;
+    if (count <= 0)
+        to->closed = to->broken = true;
+    from->piped = count > 0 ? from->piped - count : 0;
+    return true;
 }
 
 bool peer_pass(struct peer *from, struct peer *to)
 {
+    if (from->piped > 0)
+        return empty_pipe(from, to);
     if (!may_splice(from, to))
         return peer_fill(from);
     if (buffer_length(&from->input) > 0 || peer_is_congested(to))
@@ -179,10 +180,12 @@ bool peer_pass(struct peer *from, struct peer *to)
     /* splice also stops in front of an urgent byte, which only a read steps over. */
     if (count == 0 || (count < 0 && errno == EAGAIN))
         return peer_fill(from);
-    if (count > 0)
-        empty_pipe(from, to, count);
-    else
+    if (count < 0) {
         from->ended = from->broken = true;
+        return true;
+    }
+    from->piped = count;
+    empty_pipe(from, to);
     return true;
 }
 

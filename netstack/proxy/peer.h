@@ -15,7 +15,8 @@ struct peer {
     struct buffer output;
     size_t read_size; /* grows while reads come back full */
     bool has_pipe;
-    int pipe[2];  /* empty between calls */
+    int pipe[2];
+    size_t piped; /* bytes that wait in it; no more input is read until they have gone */
     bool ended;   /* no more input will come */
     bool closing; /* a FIN is to follow the output */
     bool closed;  /* it did, or nothing more can be sent */

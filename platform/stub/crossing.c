@@ -104,6 +104,8 @@ static void send_ahead(struct slot *slot, uint64_t number, const uint64_t argume
             send_strings(&sender, arguments[i]);
         else if (what == AHEAD_VECTORS)
             send_vectors(&sender, arguments[i], next);
+        else if (what == AHEAD_WORDS)
+            send_range(&sender, arguments[i], (uint32_t)next * sizeof(uint64_t));
         else if (what)
             send_range(&sender, arguments[i], what == AHEAD_BYTES ? next : what);
     }

@@ -57,6 +57,8 @@ static uint16_t what_to_send(unsigned kind)
         return AHEAD_BYTES;
     case ARG_IN_VECTORS:
         return AHEAD_VECTORS;
+    case ARG_POLLS:
+        return AHEAD_WORDS;
     default:
         return kind > ARG_IN_FIXED ? kind - ARG_IN_FIXED : 0;
     }

@@ -46,6 +46,7 @@ enum argument_kind {
     ARG_STRINGS,    /* an array of those, which ends in NULL */
     ARG_IN_BYTES,   /* read by the call; the next argument is its length */
     ARG_IN_VECTORS, /* an iovec array whose buffers are read; the next argument is its count */
+    ARG_POLLS,      /* a pollfd array; the next argument is its count */
     ARG_OUT_BYTES,  /* written by the call; the result is its length */
     ARG_IN_FIXED,   /* the first value of ARG_IN */
 };

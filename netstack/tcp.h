@@ -26,7 +26,7 @@ struct tcp_link {
     void (*leave)(struct tcp_socket *self, bool reset);
     /* What SO_SNDBUF becomes, unless the guest has set it. */
     int send_buffer;
-    /* Reads past the empty receive queue. Returns the count, 0 or -EFAULT. May be NULL. */
+    /* Reads what lies behind the receive queue. Returns the count, 0 or -EFAULT. May be NULL. */
     ssize_t (*read_directly)(struct tcp_socket *self, struct io *io);
 };
 
@@ -54,6 +54,11 @@ struct tcp_socket {
     bool wants_room;    /* someone found the send buffer full, and waits to hear */
     bool reads_in_bulk; /* the last read was large and plain, so the next may skip the queue */
     uint64_t bytes_sent, bytes_received;
+    struct {
+        struct descriptor_claim *claim; /* NULL if there is none now */
+        size_t length, read_size;
+        uint64_t paused_until; /* in bytes received */
+    } intake;
 
     enum {
         URGENT_NONE,
@@ -127,6 +132,11 @@ long tcp_measure(struct socket *socket, unsigned request);
 bool tcp_is_writable(const struct tcp_socket *self);
 /* How many bytes of the stream have been read. */
 uint64_t tcp_read_position(const struct tcp_socket *self);
+
+/* tcp_intake.c */
+
+/* Brings the receive queue up to date. If memory is short, that ends the connection. */
+void tcp_recall_intake(struct tcp_socket *self);
 
 /* tcp_options.c */
 

@@ -39,6 +39,7 @@ void tcp_finish(struct tcp_socket *self, int error, bool reset)
 {
     struct socket *socket = tcp_socket(self);
     const struct tcp_link *link = self->link;
+    tcp_recall_intake(self);
     if (self->state == TCP_CLOSE)
         return;
     if (self->state == TCP_TIME_WAIT)

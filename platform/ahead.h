@@ -41,9 +41,10 @@ enum offer_kind {
     OFFER_MAPPING, /* mmap over the mapping at bytes, made when the journal's head was end */
     OFFER_SINK,    /* writing, to no effect */
     OFFER_SPOOL,   /* writing up to length bytes, which gather in the spool; it cannot be closed */
+    OFFER_INTAKE,  /* reading all but the last of length bytes, and poll; it cannot be closed */
 };
 
-/* Addresses are the guest's. Except for writes and close, an offer lapses with its generation. */
+/* Addresses are the guest's. Except for streams and close, an offer lapses with its generation. */
 struct offer {
     uint16_t kind;
     int32_t flags; /* for F_GETFL; -1 if a duplicate could change them */
@@ -99,6 +100,7 @@ struct parcel {
 #define SHEET_BYTES (128 * KIB)
 #define SHEET_PATH_WORDS 32
 #define SPOOL_BYTES (8 * KIB)
+#define INTAKE_BYTES (516 * KIB)
 
 /* Sheets are of statuses alone, or of files that are open as well. */
 enum sheet_use {
@@ -163,4 +165,5 @@ struct ahead {
 struct ahead_store {
     unsigned char spool[SPOOL_BYTES];
     struct sheet_contents contents[SHEETS];
+    unsigned char intake[INTAKE_BYTES];
 };

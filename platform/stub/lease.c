@@ -4,7 +4,10 @@
 #include <linux/fcntl.h>
 #include <linux/fs.h>
 #include <linux/mman.h>
+#include <linux/poll.h>
 #include <linux/stat.h>
+
+#define RECEIVE_WITHOUT_WAITING 0x40 /* MSG_DONTWAIT */
 
 /* A copy of a lease that held at one moment. */
 struct held {
@@ -160,6 +163,31 @@ static bool spool(struct held *held, uint64_t buffer, uint64_t length)
     return done;
 }
 
+static bool take_in(struct held *held, long number, const uint64_t a[6], int64_t *result)
+{
+    uint64_t taken = held->state & LEASE_OFFSET;
+    bool is_plain = number == __NR_read || (number == __NR_recvfrom && !a[4] &&
+                                            !((uint32_t)a[3] & ~RECEIVE_WITHOUT_WAITING));
+    *result = (int64_t)a[2];
+    return is_plain && a[2] < held->offer.length - taken && is_user_range(a[1], a[2]) &&
+           !stub_copy((void *)a[1], COMMONS->store.intake + taken, a[2]) &&
+           move_to(held, taken + a[2]);
+}
+
+bool stub_poll_lease(const struct slot *slot, const uint64_t arguments[6])
+{
+    struct pollfd item;
+    struct held held;
+    if ((uint32_t)arguments[1] != 1 || !is_user_range(arguments[0], sizeof(item)) ||
+        stub_copy(&item, (const void *)arguments[0], sizeof(item)) || !find(slot, item.fd, &held))
+        return false;
+    item.revents = (short)(item.events & (POLLIN | POLLRDNORM));
+    return held.offer.kind == OFFER_INTAKE && item.revents &&
+           !(item.events & ~(POLLIN | POLLRDNORM | POLLPRI | POLLRDBAND)) &&
+           !stub_copy(&((struct pollfd *)arguments[0])->revents, &item.revents,
+                      sizeof(item.revents));
+}
+
 bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result)
 {
     struct held held;
@@ -167,6 +195,8 @@ bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6],
         return false;
     unsigned kind = held.offer.kind;
     *result = 0;
+    if (kind == OFFER_INTAKE)
+        return take_in(&held, number, arguments, result);
     if (number == __NR_close)
         return kind != OFFER_SPOOL && change(&held, LEASE_TURN - 1, LEASE_CLOSED);
     if (number != __NR_write)

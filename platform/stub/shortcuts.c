@@ -89,7 +89,11 @@ bool stub_shortcut(struct stub_thread *self, long number, const uint64_t argumen
         return change_mask(self, arguments);
     case __NR_futex:
         return futex(self, arguments, result);
+    case __NR_poll:
+        *result = 1;
+        return stub_poll_lease(self->slot, arguments);
     case __NR_read:
+    case __NR_recvfrom:
     case __NR_write:
     case __NR_pread64:
     case __NR_lseek:

@@ -105,6 +105,8 @@ static inline bool stub_give_status(const struct file_status *status, uint64_t b
 
 /* lease.c */
 bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result);
+/* Answers a poll of one descriptor, if its lease has bytes to read. */
+bool stub_poll_lease(const struct slot *slot, const uint64_t arguments[6]);
 /* What the descriptor's lease has as its scan, or 0. */
 uint64_t stub_leased_scan(const struct slot *slot, int32_t descriptor);
 

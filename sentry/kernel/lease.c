@@ -1,6 +1,7 @@
 #include "lease.h"
 
 #include "host.h"
+#include "netstack.h"
 #include "sentry/syscalls/paths.h"
 #include "streams.h"
 
@@ -59,6 +60,11 @@ static struct file *settle(struct descriptor_claim *base, struct file *file, boo
     if (claim->kind == OFFER_SPOOL) {
         leases->spooling = NULL;
         pipe_end_spool(file, leases->commons->store.spool, MIN((size_t)offset, SPOOL_BYTES));
+        return file;
+    }
+    if (claim->kind == OFFER_INTAKE) {
+        leases->taking_in = NULL;
+        socket_end_intake(socket_of(file), leases->commons->store.intake, offset);
         return file;
     }
     if (state & LEASE_CLOSED)
@@ -266,6 +272,25 @@ void lease_after_write(struct task *task, int descriptor)
         leases->spooling = grant.claim;
         finish_grant(&grant);
     }
+}
+
+bool lease_after_receive(struct task *task, int descriptor, size_t count)
+{
+    struct grant grant;
+    if (!begin_grant(&grant, task, descriptor))
+        return false;
+    struct leases *leases = task->mm->leases;
+    struct socket *socket = socket_of(grant.file);
+    if (!socket || leases->taking_in || grant.file->references > 1)
+        return false;
+    grant.offer.kind = OFFER_INTAKE;
+    grant.offer.length = socket_begin_intake(socket, &grant.claim->claim,
+                                             leases->commons->store.intake, INTAKE_BYTES, count);
+    if (!grant.offer.length)
+        return false;
+    leases->taking_in = grant.claim;
+    finish_grant(&grant);
+    return true;
 }
 
 static guest_address view_address(const struct task *task)

@@ -31,7 +31,7 @@ struct leases {
     /* Whose they are. These hold no references, and are only compared. */
     const void *descriptors, *fs, *credentials;
     struct lease_claim claims[LEASES];
-    struct lease_claim *spooling;
+    struct lease_claim *spooling, *taking_in;
     int none_free_below; /* as published */
     bool has_opened_ahead;
     unsigned next_sheet;
@@ -51,6 +51,8 @@ void lease_end_all(struct mm *mm);
 void lease_after_open(struct task *task, int descriptor);
 void lease_after_use(struct task *task, int descriptor);
 void lease_after_write(struct task *task, int descriptor);
+/* For a socket's read that filled its buffer. Returns whether it did grant one. */
+bool lease_after_receive(struct task *task, int descriptor, size_t count);
 /* offset is that of a pread, or -1. It may park. */
 void lease_after_read(struct task *task, int descriptor, int64_t offset, size_t count,
                       size_t wanted);

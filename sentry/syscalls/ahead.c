@@ -9,6 +9,7 @@
 #include "sentry/kernel/lease.h"
 
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 /* With any other flag an open may write, or may fail for some of the files. */
@@ -134,11 +135,18 @@ static void after_success(struct task *task, const struct syscall *call, long re
 {
     const uint64_t *a = call->arguments;
     int descriptor = (int)a[0];
+    bool is_full = result > 0 && (uint64_t)result == a[2];
     switch (call->number) {
     case SYS_read:
+        if (!is_full || !lease_after_receive(task, descriptor, result))
+            lease_after_read(task, descriptor, -1, result, a[2]);
+        break;
     case SYS_pread64:
-        lease_after_read(task, descriptor, call->number == SYS_read ? -1 : (int64_t)a[3], result,
-                         a[2]);
+        lease_after_read(task, descriptor, (int64_t)a[3], result, a[2]);
+        break;
+    case SYS_recvfrom:
+        if (is_full && !(a[3] & MSG_PEEK))
+            lease_after_receive(task, descriptor, result);
         break;
     case SYS_write:
         lease_after_write(task, descriptor);

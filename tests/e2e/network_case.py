@@ -27,6 +27,10 @@ class NetworkCase(Case):
         allowed = [word for rule in rules for word in ("--allow", rule)]
         return self.sandbox(*command, flags=[*allowed, *flags], **options)
 
+    def python(self, script, **options):
+        prelude = "import errno, os, socket, struct\n"
+        return self.sandbox("/usr/bin/python3", "-c", prelude + script, **options).stdout
+
     def logged(self, event):
         entries = map(json.loads, self.log.read_text().splitlines())
         return [entry for entry in entries if entry["event"] == event]

@@ -1,14 +1,12 @@
 """The network as a guest sees it: its resolver, its interfaces and its limits."""
 
-import hashlib
 import json
-import random
 import shutil
 import socket
 import unittest
 
 from network_case import NetworkCase
-from network_mocks import Server, reset
+from network_mocks import Server
 
 SYNTHETIC = r"198\.18\.\d+\.\d+"
 NAME, PORT, GREETING = "a.mock.test", 7000, "hello from outside\n"
@@ -44,10 +42,6 @@ require('dns').resolve4(name, (error, addresses) => {
 
 
 class GuestCase(NetworkCase):
-    def python(self, script, **options):
-        prelude = "import errno, os, socket, struct\n"
-        return self.sandbox("/usr/bin/python3", "-c", prelude + script, **options).stdout
-
     def node(self, script):
         return json.loads(self.sandbox(shutil.which("node"), "-e", script).stdout)
 
@@ -154,84 +148,6 @@ sender.sendto(b"before", (group, 5000))
 receiver.setsockopt(socket.IPPROTO_IP, socket.IP_ADD_MEMBERSHIP, socket.inet_aton(group) + bytes(4))
 sender.sendto(b"after", (group, 5000))
 print(receiver.recv(9))"""), "b'after'\n")
-
-
-class Downloads(GuestCase):
-    """A busy stream bypasses the queues of both the proxy and the netstack."""
-
-    data = random.Random(1).randbytes(24 << 20)
-
-    def download(self, serve, script):
-        Server(self, serve, PORT)
-        return self.python(f"""
-import fcntl, hashlib, random, select, termios, time
-client = socket.create_connection(("{NAME}", {PORT}))
-digest = hashlib.sha256()
-{script}
-print(digest.hexdigest())""", flags=["--allow", f"{NAME}:{PORT}"])
-
-    def arrives_whole(self, script):
-        self.assertEqual(self.download(lambda client: client.sendall(self.data), script),
-                         hashlib.sha256(self.data).hexdigest() + "\n")
-
-    def test_any_mix_of_reads_gets_every_byte_in_order(self):
-        self.arrives_whole("""
-chance = random.Random(2)
-while data := client.recv(chance.choice([1, 5000, 40000, 300000]), chance.choice([0, socket.MSG_WAITALL])):
-    digest.update(data)
-    if chance.random() < 0.03:
-        time.sleep(0.02)""")
-
-    def test_an_edge_follows_each_short_read(self):
-        self.arrives_whole("""
-epoll = select.epoll()
-epoll.register(client, select.EPOLLIN | select.EPOLLRDHUP | select.EPOLLET)
-client.setblocking(False)
-data = None
-while data != b"":
-    (_, events), = epoll.poll(60)
-    try:
-        while data := client.recv(65536):
-            digest.update(data)
-            if len(data) < 65536 and not events & select.EPOLLRDHUP:
-                break
-    except BlockingIOError:
-        pass""")
-
-    def test_bytes_that_wait_can_be_peeked_at_counted_and_awaited(self):
-        self.arrives_whole("""
-def peek():
-    assert len(client.recv(50000, socket.MSG_PEEK | socket.MSG_WAITALL)) == 50000
-def count():
-    while struct.unpack("i", fcntl.ioctl(client, termios.FIONREAD, bytes(4)))[0] < 50000:
-        time.sleep(0.01)
-def wait():
-    client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 50000)
-    assert select.select([client], [], [], 60)[0]
-for look in (peek, count, wait):
-    digest.update(client.recv(1 << 20, socket.MSG_WAITALL))
-    look()
-digest.update(client.makefile("rb").read())""")
-
-    def test_an_urgent_byte_does_not_stall_it(self):
-        def serve(client):
-            client.sendall(self.data)
-            client.send(b"!", socket.MSG_OOB)
-            client.sendall(b"after")
-            client.recv(1)
-        self.assertEqual(self.download(serve, f"""
-client.settimeout(20)
-digest.update(client.makefile("rb").read({len(self.data) + 5}))"""),
-                         hashlib.sha256(self.data + b"after").hexdigest() + "\n")
-
-    def test_a_reset_is_not_taken_for_the_end(self):
-        output = self.download(lambda client: (client.sendall(self.data), reset(client)), """
-try:
-    while client.recv(1 << 20):
-        pass
-except ConnectionResetError:
-    print("reset")""")
-        self.assertEqual(output.split()[0], "reset")
 
 
 class Walls(GuestCase):

@@ -1,0 +1,73 @@
+/*
+ * Laying a busy download's next bytes out for a reader, which then needs no call for them.
+ *
+ * An intake is a copy of the receive queue, followed by bytes that come straight from the link. The
+ * queue keeps its own meanwhile and gets no more, so the socket stays readable. That is true too,
+ * because a reader never takes an intake's last byte.
+ */
+#include "tcp.h"
+
+#include <string.h>
+
+#define FIRST_INTAKE_AFTER MIB
+/* Bytes that come back cost two more copies, so a reader that leaves many waits this long. */
+#define PAUSE_BYTES (8 * MIB)
+#define SPARE_BYTES 512
+
+static bool may_begin(struct tcp_socket *self, size_t capacity, size_t read_size)
+{
+    const struct socket *socket = tcp_socket(self);
+    return self->link && self->link->read_directly && read_size <= capacity / 4 &&
+           self->bytes_received >= FIRST_INTAKE_AFTER + self->intake.paused_until &&
+           socket->received.bytes > 0 && socket->received.bytes <= capacity / 2 &&
+           socket->options.receive_low_water == 1 && socket->options.peek_offset < 0 &&
+           !netstack_memory_is_tight();
+}
+
+size_t socket_begin_intake(struct socket *socket, struct descriptor_claim *claim, void *bytes,
+                           size_t capacity, size_t read_size)
+{
+    if (socket->operations != &tcp_operations || !may_begin(tcp_of(socket), capacity, read_size))
+        return 0;
+    struct tcp_socket *self = tcp_of(socket);
+    size_t queued = socket->received.bytes;
+    size_t whole_reads = (capacity - SPARE_BYTES) / read_size;
+    struct io io;
+    io_from_local(&io, (char *)bytes + queued, whole_reads * read_size + SPARE_BYTES - queued);
+    ssize_t count = self->link->read_directly(self, &io);
+    if (count <= 0)
+        return 0;
+    char *next = bytes;
+    LIST_FOR_EACH(struct packet, packet, &socket->received.packets, link)
+        next = mempcpy(next, packet->data + packet->start, packet_length(packet));
+    self->intake.claim = claim;
+    self->intake.length = queued + count;
+    self->intake.read_size = read_size;
+    return self->intake.length;
+}
+
+void socket_end_intake(struct socket *socket, const void *bytes, size_t taken)
+{
+    struct tcp_socket *self = tcp_of(socket);
+    size_t length = self->intake.length;
+    size_t at = MAX(taken, socket->received.bytes);
+    self->intake.claim = NULL;
+    packet_queue_discard(&socket->received, MIN(taken, socket->received.bytes));
+    if (at + MAX(self->intake.read_size, TCP_PACKET_BYTES) + SPARE_BYTES < length)
+        self->intake.paused_until = self->bytes_received + PAUSE_BYTES;
+    for (; at < length; at += TCP_PACKET_BYTES) {
+        struct packet *packet =
+            packet_from_bytes((const char *)bytes + at, MIN(length - at, TCP_PACKET_BYTES));
+        if (!packet) {
+            tcp_finish(self, -ENOBUFS, true);
+            return;
+        }
+        packet_queue_append(&socket->received, packet);
+    }
+}
+
+void tcp_recall_intake(struct tcp_socket *self)
+{
+    if (self->intake.claim)
+        descriptor_claim_end(self->intake.claim);
+}

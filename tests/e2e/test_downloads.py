@@ -123,18 +123,18 @@ for number, _ in enumerate(iter(lambda: client.recv(1000), b"")):
         calls, crossings = re.search(r"(\d+) calls: .* (\d+) crossed", result.stderr).groups()
         self.assertLess(int(crossings), int(calls) / 2)
 
-    def test_a_reader_that_has_paused_is_told_of_a_reset_and_gets_what_came_before(self):
+    def reset_during_a_pause(self, sent, pause):
         paused = threading.Event()
         Server(self, lambda _: paused.set(), PORT + 1)
         output = self.download(
-            lambda client: (client.sendall(self.data[:2_400_000]), paused.wait(), reset(client)), f"""
+            lambda client: (client.sendall(self.data[:sent]), paused.wait(), reset(client)), f"""
 epoll = select.epoll()
 epoll.register(client, select.EPOLLRDHUP)
 data = client.recv(2 << 20, socket.MSG_WAITALL)
 time.sleep(0.1)
 data += client.recv(1000) + client.recv(1000)
 socket.create_connection(("{NAME}", {PORT + 1}))
-assert epoll.poll(60)
+{pause}
 try:
     while part := client.recv(1000):
         data += part
@@ -143,6 +143,13 @@ except ConnectionResetError:
 digest.update(data)""")
         length, digest = output.split()
         self.assertEqual(digest, hashlib.sha256(self.data[:int(length)]).hexdigest())
+
+    def test_a_reader_that_has_paused_is_told_of_a_reset(self):
+        self.reset_during_a_pause(2_400_000, "assert epoll.poll(60)")
+
+    def test_a_reader_that_is_far_behind_gets_what_came_before_a_reset_in_order(self):
+        # With this much unread, the reset gets through only where the host grants large buffers.
+        self.reset_during_a_pause(3_400_000, "epoll.poll(1)")
 
     def test_an_urgent_byte_does_not_stall_it(self):
         def serve(client):

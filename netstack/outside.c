@@ -6,7 +6,8 @@
  * is edge-triggered: readable and writable stay set until the host says EAGAIN.
  *
  * A guest that reads in bulk gets the bytes straight from the stream. Its queue then holds only a
- * few, which are there to make the socket readable.
+ * few, which are there to make the socket readable. While tcp_intake.c has laid bytes out for
+ * the guest, nothing more is read.
  */
 #include "outside.h"
 
@@ -76,7 +77,7 @@ static ssize_t read_once(struct tcp_socket *self, size_t size)
 static void reset(struct tcp_socket *self)
 {
     struct socket *socket = socket_get(tcp_socket(self));
-    tcp_recall_intake(self);
+    tcp_stop_intakes(self);
     while (self->stream && self->stream->descriptor >= 0 && !self->fin_received &&
            socket->received.bytes < SALVAGE_MAX && read_once(self, TCP_PACKET_BYTES) > 0)
         continue;
@@ -201,10 +202,11 @@ static void ready(struct host_watch *watch, uint32_t events)
     stream->writable |= (events & (POLLOUT | POLLHUP | POLLERR)) != 0;
     stream->hung_up |= (events & (POLLRDHUP | POLLHUP | POLLERR)) != 0;
     /* What stays in the stream has arrived all the same, and that is an edge. */
-    if ((events & POLLIN) && self->reads_in_bulk && socket->received.bytes > 0)
+    if ((events & POLLIN) && (self->reads_in_bulk || self->intake.claim) &&
+        socket->received.bytes > 0)
         socket_wake(socket, EVENTS_READABLE);
     if (stream->hung_up)
-        tcp_recall_intake(self);
+        tcp_stop_intakes(self);
     refill(self);
     if (self->stream && !self->timer.armed)
         transmit(self);

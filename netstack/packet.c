@@ -43,6 +43,16 @@ void netstack_free(void *memory, size_t size)
     free(memory);
 }
 
+void netstack_memory_reserve(size_t size)
+{
+    memory_used += size;
+}
+
+void netstack_memory_release(size_t size)
+{
+    memory_used -= size;
+}
+
 bool netstack_memory_is_tight(void)
 {
     return memory_used > memory_limit / 4;

@@ -50,6 +50,9 @@ void netstack_memory_set_limit(size_t bytes);
 /* Zeroes the first header bytes. Returns NULL, and tells the user, when the budget is spent. */
 void *netstack_allocate(size_t header, size_t extra);
 void netstack_free(void *memory, size_t size);
+/* Counts bytes that are held elsewhere and may come back. Only while memory is not tight. */
+void netstack_memory_reserve(size_t size);
+void netstack_memory_release(size_t size);
 /* Whether so much is in use that buffers should stay small. */
 bool netstack_memory_is_tight(void);
 

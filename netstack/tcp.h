@@ -56,8 +56,10 @@ struct tcp_socket {
     uint64_t bytes_sent, bytes_received;
     struct {
         struct descriptor_claim *claim; /* NULL if there is none now */
-        size_t length, read_size;
+        size_t length;
+        size_t read_size;      /* of the read that it followed */
         uint64_t paused_until; /* in bytes received */
+        bool is_stopped;
     } intake;
 
     enum {
@@ -135,8 +137,11 @@ uint64_t tcp_read_position(const struct tcp_socket *self);
 
 /* tcp_intake.c */
 
-/* Brings the receive queue up to date. If memory is short, that ends the connection. */
-void tcp_recall_intake(struct tcp_socket *self);
+/*
+ * For when the connection's end is near: puts what is unread back in the receive queue, and begins
+ * no further intake. If memory is short, that ends the connection.
+ */
+void tcp_stop_intakes(struct tcp_socket *self);
 
 /* tcp_options.c */
 

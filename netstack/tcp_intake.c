@@ -2,7 +2,7 @@
  * Laying a busy download's next bytes out for a reader, which then needs no call for them.
  *
  * An intake is a copy of the receive queue, followed by bytes that come straight from the link. The
- * queue keeps its own meanwhile and gets no more, so the socket stays readable. That is true too,
+ * queue keeps its own meanwhile and gets no more, so the socket counts as readable. It really is,
  * because a reader never takes an intake's last byte.
  */
 #include "tcp.h"
@@ -12,13 +12,15 @@
 #define FIRST_INTAKE_AFTER MIB
 /* Bytes that come back cost two more copies, so a reader that leaves many waits this long. */
 #define PAUSE_BYTES (8 * MIB)
-#define SPARE_BYTES 512
+#define SPARE_BYTES \
+    512 /* beyond a whole number of reads, so that the last of those is served too */
 
 static bool may_begin(struct tcp_socket *self, size_t capacity, size_t read_size)
 {
     const struct socket *socket = tcp_socket(self);
     return self->link && self->link->read_directly && read_size <= capacity / 4 &&
-           self->bytes_received >= FIRST_INTAKE_AFTER + self->intake.paused_until &&
+           !self->intake.is_stopped &&
+           self->bytes_received >= MAX(FIRST_INTAKE_AFTER, self->intake.paused_until) &&
            socket->received.bytes > 0 && socket->received.bytes <= capacity / 2 &&
            socket->options.receive_low_water == 1 && socket->options.peek_offset < 0 &&
            !netstack_memory_is_tight();
@@ -43,6 +45,7 @@ size_t socket_begin_intake(struct socket *socket, struct descriptor_claim *claim
     self->intake.claim = claim;
     self->intake.length = queued + count;
     self->intake.read_size = read_size;
+    netstack_memory_reserve(self->intake.length);
     return self->intake.length;
 }
 
@@ -52,6 +55,7 @@ void socket_end_intake(struct socket *socket, const void *bytes, size_t taken)
     size_t length = self->intake.length;
     size_t at = MAX(taken, socket->received.bytes);
     self->intake.claim = NULL;
+    netstack_memory_release(length);
     packet_queue_discard(&socket->received, MIN(taken, socket->received.bytes));
     if (at + MAX(self->intake.read_size, TCP_PACKET_BYTES) + SPARE_BYTES < length)
         self->intake.paused_until = self->bytes_received + PAUSE_BYTES;
@@ -66,8 +70,9 @@ void socket_end_intake(struct socket *socket, const void *bytes, size_t taken)
     }
 }
 
-void tcp_recall_intake(struct tcp_socket *self)
+void tcp_stop_intakes(struct tcp_socket *self)
 {
+    self->intake.is_stopped = true;
     if (self->intake.claim)
         descriptor_claim_end(self->intake.claim);
 }

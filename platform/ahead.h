@@ -40,11 +40,11 @@ enum offer_kind {
     OFFER_LISTED,  /* getdents, which is at the end */
     OFFER_MAPPING, /* mmap over the mapping at bytes, made when the journal's head was end */
     OFFER_SINK,    /* writing, to no effect */
-    OFFER_SPOOL,   /* writing up to length bytes, which gather in the spool; it cannot be closed */
-    OFFER_INTAKE,  /* reading all but the last of length bytes, and poll; it cannot be closed */
+    OFFER_SPOOL,   /* writing up to length bytes, which gather in the spool; close crosses */
+    OFFER_INTAKE,  /* reading all but the last of length bytes, and poll; close crosses */
 };
 
-/* Addresses are the guest's. Except for streams and close, an offer lapses with its generation. */
+/* Addresses are the guest's. The last three kinds, and close, outlast the offer's generation. */
 struct offer {
     uint16_t kind;
     int32_t flags; /* for F_GETFL; -1 if a duplicate could change them */

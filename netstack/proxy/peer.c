@@ -154,7 +154,8 @@ static bool may_splice(struct peer *from, const struct peer *to)
     return from->has_pipe;
 }
 
-static bool empty_pipe(struct peer *from, struct peer *to)
+/* Passes on what it can of the pipe's bytes. Returns whether anything changed. */
+static bool flush_pipe(struct peer *from, struct peer *to)
 {
     ssize_t count =
         splice(from->pipe[0], NULL, to->descriptor, NULL, from->piped, SPLICE_F_NONBLOCK);
@@ -170,7 +171,7 @@ static bool empty_pipe(struct peer *from, struct peer *to)
 bool peer_pass(struct peer *from, struct peer *to)
 {
     if (from->piped > 0)
-        return empty_pipe(from, to);
+        return flush_pipe(from, to);
     if (!may_splice(from, to))
         return peer_fill(from);
     if (buffer_length(&from->input) > 0 || peer_is_congested(to))
@@ -185,7 +186,7 @@ bool peer_pass(struct peer *from, struct peer *to)
         return true;
     }
     from->piped = count;
-    empty_pipe(from, to);
+    flush_pipe(from, to);
     return true;
 }
 

@@ -3,7 +3,8 @@
  *
  * A lease is a claim on a descriptor, so the table ends it before anything looks there. There is
  * none on a file whose reading or closing anyone could notice. What the stub has written in a
- * lease's state is the guest's word: it can name only a file that this space was offered.
+ * lease's state is the guest's word: it can name only a file that this space was offered. It can
+ * also rewrite an intake's unread bytes, which misleads only those to whom it passes that socket.
  */
 #pragma once
 

@@ -10,6 +10,12 @@ from network_case import NetworkCase
 from network_mocks import Server, reset
 
 NAME, PORT = "a.mock.test", 7000
+READ_ALL_BUT_A_LITTLE = """
+client.recv(1_040_000, socket.MSG_WAITALL)
+time.sleep(0.2)
+left = 359_000
+while left:
+    left -= len(client.recv(min(left, 1000)))"""
 
 
 class Downloads(NetworkCase):
@@ -122,6 +128,25 @@ for number, _ in enumerate(iter(lambda: client.recv(1000), b"")):
         time.sleep(0.02)""", flags=["--diagnostic", "statistics"])
         calls, crossings = re.search(r"(\d+) calls: .* (\d+) crossed", result.stderr).groups()
         self.assertLess(int(crossings), int(calls) / 2)
+
+    def test_the_end_is_announced_to_a_reader_that_has_left_a_little(self):
+        self.download(lambda client: client.sendall(self.data[:1_400_000]), f"""
+epoll = select.epoll()
+epoll.register(client, select.EPOLLRDHUP)
+{READ_ALL_BUT_A_LITTLE}
+assert epoll.poll(20)""")
+
+    def test_new_bytes_are_an_edge_for_a_reader_that_has_left_a_little(self):
+        asked = threading.Event()
+        Server(self, lambda _: asked.set(), PORT + 1)
+        self.download(lambda client: (client.sendall(self.data[:1_400_000]), asked.wait(),
+                                      client.sendall(b"more"), client.recv(1)), f"""
+epoll = select.epoll()
+epoll.register(client, select.EPOLLIN | select.EPOLLET)
+{READ_ALL_BUT_A_LITTLE}
+epoll.poll(0)
+socket.create_connection(("{NAME}", {PORT + 1}))
+assert epoll.poll(20)""")
 
     def reset_during_a_pause(self, sent, pause):
         paused = threading.Event()

@@ -14,7 +14,7 @@ from harness import wait_until
 
 MARK = 0x6D61726B  # in the sixth argument
 SYSCALL_INSTRUCTION = b"\x0f\x05"
-RESUME, GETREGS, SETREGS, RESUME_TO_SYSCALL, SEIZE, INTERRUPT = 7, 12, 13, 24, 0x4206, 0x4207
+GETREGS, SETREGS, DETACH, RESUME_TO_SYSCALL, SEIZE, INTERRUPT = 12, 13, 17, 24, 0x4206, 0x4207
 TRACESYSGOOD, TRACESECCOMP, EVENT_SECCOMP = 1, 0x80, 7
 SYSCALL_STOP = signal.SIGTRAP | 0x80
 WAIT_ALL = 0x40000000
@@ -77,18 +77,19 @@ class Probe:
 
     def __init__(self, pid):
         self.pid, self.registers = pid, (ctypes.c_int64 * 27)()
-        checked(libc.ptrace(SEIZE, pid, None, TRACESYSGOOD | TRACESECCOMP))
         wait_until(self.stop_in_a_call, "it sleeps in a call")
         self.site = self.registers[RIP] - len(SYSCALL_INSTRUCTION)
 
     def stop_in_a_call(self):
+        """If it is busy, it is let go of, so that it can run on to its sleep with no more stops."""
+        checked(libc.ptrace(SEIZE, self.pid, None, TRACESYSGOOD | TRACESECCOMP))
         checked(libc.ptrace(INTERRUPT, self.pid, None, None))
         status = os.waitpid(self.pid, WAIT_ALL)[1]
         self.transfer(GETREGS)
         if self.registers[ORIG_RAX] >= 0 and self.registers[RAX] in INTERRUPTED:
             return True
         passed_on = 0 if status >> 16 else os.WSTOPSIG(status)
-        checked(libc.ptrace(RESUME, self.pid, None, passed_on))
+        checked(libc.ptrace(DETACH, self.pid, None, passed_on))
         return False
 
     def close(self):

@@ -107,9 +107,11 @@ int listing_read(struct listing *listing, struct dentry *directory)
 
 int directory_check_empty(struct dentry *directory)
 {
-    CLEANUP(listing_release) struct listing listing = {0};
+    struct listing listing = {0};
     int error = listing_read(&listing, directory);
-    return !error && listing.count ? -ENOTEMPTY : error;
+    bool has_entries = listing.count > 0;
+    listing_release(&listing);
+    return !error && has_entries ? -ENOTEMPTY : error;
 }
 
 struct level {

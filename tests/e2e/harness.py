@@ -9,7 +9,6 @@ INTERPOSE_BUILD names the build directory (default: build/ in the checkout).
 """
 
 import atexit
-import contextlib
 import functools
 import os
 import shutil
@@ -94,8 +93,14 @@ def process_folder(pid, name):
         return []
 
 
+def running_group(pid):
+    """The process group of a host process, or None once it has ended."""
+    fields = process_file(pid, "stat").rpartition(") ")[2].split()
+    return int(fields[2]) if fields and fields[0] not in ("Z", "X") else None
+
+
 def is_running(pid):
-    return process_file(pid, "stat").rpartition(") ")[2][:1] not in ("", "Z", "X")
+    return running_group(pid) is not None
 
 
 def descendants(pid):
@@ -111,15 +116,6 @@ def part_of(process, name):
     comm = f"interpose-{name}"[:15] + "\n"
     return next(pid for pid in descendants(process.pid)
                 if process_file(pid, "comm") == comm and is_running(pid))
-
-
-def host_processes():
-    """(pid, parent, group, state, name) of every process."""
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            head, _, tail = path.read_text(errors="replace").rpartition(") ")
-            state, parent, group = tail.split()[:3]
-            yield int(path.parent.name), int(parent), int(group), state, head.partition("(")[2]
 
 
 WAYS = {

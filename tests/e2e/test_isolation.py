@@ -5,7 +5,7 @@ import signal
 import socket
 import unittest
 
-from harness import TIMEOUT, Case, host_processes, in_every_way, part_of, snapshot, wait_until
+from harness import TIMEOUT, Case, in_every_way, part_of, running_group, snapshot, wait_until
 
 
 @in_every_way
@@ -74,8 +74,7 @@ class Death(Case):
         return process
 
     def survivors(self):
-        return [pid for pid, _, group, state, _ in host_processes()
-                if group == self.group and state != "Z"]
+        return [pid for pid in os.listdir("/proc") if pid.isdigit() and running_group(pid) == self.group]
 
     def check_aftermath(self):
         wait_until(lambda: not self.survivors(), "every process is gone", 10)

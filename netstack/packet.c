@@ -1,8 +1,8 @@
 /*
  * Packets, their queues, and the netstack's memory.
  *
- * Whatever a guest can make the netstack hold comes from netstack_allocate, so one number bounds it
- * all. A packet is on at most one queue, whose count and bytes always match its members.
+ * Whatever a guest can make the netstack hold is allocated or reserved here, so one number bounds
+ * it all. A packet is on at most one queue, whose count and bytes always match its members.
  */
 #include "packet.h"
 

@@ -12,8 +12,8 @@
 #define FIRST_INTAKE_AFTER MIB
 /* Bytes that come back cost two more copies, so a reader that leaves many waits this long. */
 #define PAUSE_BYTES (8 * MIB)
-#define SPARE_BYTES \
-    512 /* beyond a whole number of reads, so that the last of those is served too */
+/* Beyond a whole number of reads, so that the last of those is served too. */
+#define SPARE_BYTES 512
 
 static bool may_begin(struct tcp_socket *self, size_t capacity, size_t read_size)
 {

@@ -26,8 +26,8 @@ LEFT_OUT = {
     "*VSOCK*": "natively they talk to the hypervisor",
     "*UDPLITE*": "the netstack has no UDP-Lite",
 }
-# These cases limit the wall time of a step, the first two to 10 ms. A busy machine fails them now and
-# then, natively too, so their module has more than one try at them.
+# These cases limit the wall time of a step, the first two to 10 ms. A stall of the machine can
+# fail them on any kernel, so their module has more than one try at them.
 TIMED = {
     "test.test_epoll.TestEPoll.test_control_and_wait",
     "test.test_epoll.TestEPoll.test_unregister_closed",

@@ -60,11 +60,8 @@ function(interpose_library name)
   target_link_libraries(${name} PUBLIC hosted)
 endfunction()
 
-foreach(folder platform platform/support vfs vfs/review netstack netstack/proxy sentry
-               sentry/policy sentry/policy/audit sentry/unwind sentry/cmd sentry/oci)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder platform vfs netstack sentry)
+  add_subdirectory(${folder})
 endforeach()
 
 if(INTERPOSE_TESTS)

@@ -13,9 +13,11 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parent
 PACKAGES = SOURCE / "tests/e2e/projects"
 MAKEFILE = """\
-out/netstack.a: $(patsubst netstack/%.c,out/%.o,$(wildcard netstack/*.c))
+SOURCES = $(filter-out netstack/proxy/% netstack/rules/%,$(wildcard netstack/*.c netstack/*/*.c))
+VPATH = $(sort $(dir $(SOURCES)))
+out/netstack.a: $(patsubst %.c,out/%.o,$(notdir $(SOURCES)))
 \tar rcs $@ $^
-out/%.o: netstack/%.c | out
+out/%.o: %.c | out
 \t$(CC) -O1 -D_GNU_SOURCE -DINTERPOSE_VERSION='""' -Iinclude -I. -c -o $@ $<
 out:
 \tmkdir $@

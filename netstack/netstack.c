@@ -1,9 +1,9 @@
 /* Starting and stopping the netstack. */
-#include "counters.h"
-#include "dns.h"
-#include "launch.h"
-#include "outside.h"
-#include "unix.h"
+#include "netstack/dns/dns.h"
+#include "netstack/socket/counters.h"
+#include "netstack/tcp/outside.h"
+#include "netstack/unix/unix.h"
+#include "wire/launch.h"
 
 #define DRAIN_DURATION (2 * NANOSECONDS_PER_SECOND)
 

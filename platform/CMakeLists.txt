@@ -1,9 +1,11 @@
 # Shared by interpose, which writes the records, and the sentry, which reads them.
-interpose_library(launch launch.c)
+interpose_library(launch wire/launch.c)
+# What the sentry and the programs outside it must agree on. It makes no host calls.
+interpose_library(vfs_rules wire/mask_rules.c wire/overlay_format.c)
 
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
-interpose_library(host_calls host_calls.c)
-add_executable(generate_filters generate_filters.c)
+interpose_library(host_calls filter/host_calls.c)
+add_executable(generate_filters filter/generate_filters.c)
 target_link_libraries(generate_filters PRIVATE host_calls PkgConfig::SECCOMP)
 add_custom_command(OUTPUT filters.c DEPENDS generate_filters
                    COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
@@ -23,10 +25,8 @@ set_target_properties(interpose-stub PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTER
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/stub/stub.ld)
 
 pkg_check_modules(CAPSTONE REQUIRED capstone)
-interpose_library(patch_plan x86_64/patch_plan.c)
+interpose_library(patch_plan patch/x86_64/*.c)
 target_link_libraries(patch_plan PUBLIC ${CAPSTONE_LIBRARIES})
 
-interpose_library(platform approver.c batch.c commons.c confine.c exchange.c guest_memory.c host.c
-  io.c namespaces.c platform.c poller.c report.c scheduler.c server.c sources.c space.c template.c
-  timer.c wait.c worker.c x86_64/switch.S)
+interpose_library(platform *.c confine/*.c guest/*.c sched/*.c sched/x86_64/*.S)
 target_link_libraries(platform PUBLIC launch host_filters patch_plan Threads::Threads)

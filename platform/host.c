@@ -1,8 +1,8 @@
 #include "host_call.h"
 
-#include "confine.h"
-#include "report.h"
-#include "slot.h"
+#include "kernel/report.h"
+#include "platform/abi/slot.h"
+#include "platform/confine/confine.h"
 
 #include <limits.h>
 #include <poll.h>

@@ -1,8 +1,8 @@
 /* Raw host calls for platform/ itself. They return negative errnos and never touch errno. */
 #pragma once
 
-#include "host.h"
-#include "x86_64/registers.h"
+#include "kernel/host.h"
+#include "platform/abi/x86_64/registers.h"
 
 #include <errno.h>
 #include <linux/futex.h>

@@ -1,10 +1,10 @@
 #include "platform.h"
 
-#include "confine.h"
-#include "exchange.h"
 #include "host_call.h"
-#include "report.h"
-#include "scheduler.h"
+#include "kernel/report.h"
+#include "platform/confine/confine.h"
+#include "platform/guest/exchange.h"
+#include "platform/sched/scheduler.h"
 
 #include <malloc.h>
 #include <signal.h>

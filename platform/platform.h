@@ -1,7 +1,7 @@
 /* Bringing the platform up, in the order that the second wall needs. */
 #pragma once
 
-#include "slot.h"
+#include "platform/abi/slot.h"
 
 /*
  * Raises the namespaces and Landlock, and returns the WALL_* bits. It may return in a new process.

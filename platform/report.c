@@ -1,5 +1,5 @@
 /* The sentry's messages to interpose. The channel blocks, and interpose always reads it. */
-#include "report.h"
+#include "kernel/report.h"
 
 #include "host_call.h"
 

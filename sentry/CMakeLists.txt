@@ -1,4 +1,4 @@
-# The confined kernel. cmd/, policy/ and oci/ run outside the sandbox, and are other targets.
+# The confined kernel. host/ and helpers/ hold other programs.
 
 # The names of the calls that have no row, for the closing summary.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -E -dM -include asm/unistd.h -x c /dev/null
@@ -8,11 +8,15 @@ list(TRANSFORM names REPLACE "__NR_(.+)" "[__NR_\\1] = \"\\1\",\n")
 string(JOIN "" names ${names})
 file(CONFIGURE OUTPUT syscall_names.inc CONTENT "${names}")
 
-interpose_library(kernel kernel/*.c kernel/x86_64/*.c mm/*.c proc/*.c proc/x86_64/*.c syscalls/*.c
-                  syscalls/x86_64/*.c)
+interpose_library(kernel kernel/*/*.c kernel/*/x86_64/*.c mm/*.c proc/*.c proc/x86_64/*.c
+                  syscalls/*.c syscalls/*/*.c fastpath/*.c)
 target_include_directories(kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(kernel PUBLIC netstack vfs platform)
 
-add_executable(interpose-sentry main.c)
+add_executable(interpose-sentry kernel/main.c)
 target_link_libraries(interpose-sentry PRIVATE kernel)
 set_target_properties(interpose-sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})
+
+add_subdirectory(helpers/probe)
+add_subdirectory(helpers/unwind)
+add_subdirectory(host)

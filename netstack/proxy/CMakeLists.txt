@@ -1,7 +1,3 @@
-# Shared with interpose, so it links neither OpenSSL nor libpsl.
-interpose_library(proxy_rules rules/*.c)
-target_link_libraries(proxy_rules PUBLIC ${CMAKE_DL_LIBS})
-
 find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(PSL REQUIRED libpsl) # for its header
 
@@ -23,7 +19,7 @@ else()
   target_link_libraries(llhttp PRIVATE hosted)
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(proxy STATIC ${sources})
 target_link_libraries(proxy PUBLIC proxy_rules launch host_filters llhttp OpenSSL::SSL Threads::Threads)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "list.h"
-#include "proxy_channel.h"
+#include "wire/proxy_channel.h"
 
 #include <stdatomic.h>
 

@@ -1,7 +1,7 @@
 #include "config.h"
 
 #include "buffer.h"
-#include "scrub.h"
+#include "netstack/proxy/http/scrub.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "launch.h"
-#include "proxy_rules.h"
+#include "wire/launch.h"
+#include "wire/proxy_rules.h"
 
 struct secret {
     const char *name;

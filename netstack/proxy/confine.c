@@ -2,8 +2,8 @@
  */
 #include "confine.h"
 
-#include "launch.h"
-#include "platform/host_calls.h"
+#include "platform/filter/host_calls.h"
+#include "wire/launch.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The proxy's own walls. It parses what guests and servers send, in C, and holds the secrets. */
 #pragma once
 
-#include "proxy_rules.h"
+#include "wire/proxy_rules.h"
 
 /* Before any thread starts. Afterwards the process can read the resolver's files and no others. */
 MUST_CHECK bool confine_proxy(struct proxy_error *error);

@@ -9,8 +9,8 @@
 #include "connection.h"
 
 #include "dial.h"
-#include "http_relay.h"
-#include "tls.h"
+#include "netstack/proxy/http/http_relay.h"
+#include "netstack/proxy/tls/tls.h"
 #include "upstream.h"
 
 #include <poll.h>

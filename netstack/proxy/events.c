@@ -1,7 +1,7 @@
 #include "events.h"
 
 #include "config.h"
-#include "scrub.h"
+#include "netstack/proxy/http/scrub.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "proxy_launch.h"
+#include "wire/proxy_launch.h"
 
 /* What an event is about. */
 struct subject {

@@ -1,9 +1,9 @@
 /* interpose-proxy: the only process of a sandbox that has a network. See proxy_launch.h. */
-#include "authority.h"
 #include "channel.h"
 #include "config.h"
 #include "confine.h"
 #include "events.h"
+#include "netstack/proxy/tls/authority.h"
 
 #include <nss.h>
 #include <openssl/crypto.h>

@@ -1,7 +1,7 @@
 #include "upstream.h"
 
-#include "http_message.h"
-#include "launch.h"
+#include "netstack/proxy/http/http_message.h"
+#include "wire/launch.h"
 
 #include <arpa/inet.h>
 #include <stdio.h>

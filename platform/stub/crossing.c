@@ -1,5 +1,5 @@
 /* A crossing to the sentry: sending a call's inputs ahead, and obeying what comes back. */
-#include "platform/guest_calls.h"
+#include "platform/abi/guest_calls.h"
 #include "stub.h"
 
 #define STRING_AHEAD_BYTES 4096

@@ -2,8 +2,8 @@
  * Changes to the memory map. Each is made and entered in the journal under one lock, so the sentry
  * sees them in the order in which the host made them.
  */
-#include "platform/guest_calls.h"
-#include "platform/x86_64/trampoline.h"
+#include "platform/abi/guest_calls.h"
+#include "platform/abi/x86_64/trampoline.h"
 #include "stub.h"
 
 #define LOWEST_FIXED_ADDRESS 0x10000

@@ -1,5 +1,5 @@
 /* Route 1: the calls that the stub serves alone. Anything unusual is left to the sentry. */
-#include "platform/guest_calls.h"
+#include "platform/abi/guest_calls.h"
 #include "stub.h"
 
 #include <asm/prctl.h>

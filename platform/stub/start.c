@@ -2,8 +2,8 @@
  * The template's start: the only stub code that runs before the trap filter. It maps the shared
  * memory, installs the handlers, drops the stack that exec gave it, and waits to be forked.
  */
+#include "platform/stub/x86_64/entry.h"
 #include "stub.h"
-#include "x86_64/entry.h"
 
 #include <asm/signal.h>
 #include <linux/audit.h>

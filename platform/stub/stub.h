@@ -11,8 +11,8 @@
  */
 #pragma once
 
-#include "platform/layout.h"
-#include "platform/x86_64/registers.h"
+#include "platform/abi/layout.h"
+#include "platform/abi/x86_64/registers.h"
 
 /* Offsets into struct stub_thread. */
 #define THREAD_SELF REGISTERS_BYTES
@@ -21,7 +21,7 @@
 
 #ifndef __ASSEMBLER__
 
-#include "platform/slot.h"
+#include "platform/abi/slot.h"
 
 #include <asm/errno.h>
 #include <asm/unistd.h>

@@ -1,7 +1,7 @@
 /* The areas of an address space: sorted, disjoint, and merged wherever Linux would merge them. */
 #include "areas.h"
 
-#include "report.h"
+#include "kernel/report.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Laying a new program out in memory. An ordinary one takes a single batch. */
 #include "elf.h"
 
-#include "host.h"
+#include "kernel/host.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* Reading and checking ELF headers. */
 #include "elf.h"
 
-#include "report.h"
+#include "kernel/report.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* New mappings, and the limits on them. */
 #include "areas.h"
-#include "host.h"
-#include "platform/guest_calls.h"
-#include "report.h"
-#include "sentry/kernel/credentials.h"
-#include "sentry/kernel/task.h"
+#include "kernel/host.h"
+#include "kernel/report.h"
+#include "platform/abi/guest_calls.h"
+#include "sentry/kernel/task/credentials.h"
+#include "sentry/kernel/task/task.h"
 
 #include <errno.h>
 #include <linux/capability.h>

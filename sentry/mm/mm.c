@@ -1,8 +1,8 @@
 /* The life of an address space, and running host calls in it. */
 #include "areas.h"
-#include "node.h"
-#include "report.h"
-#include "sentry/kernel/task.h"
+#include "kernel/node.h"
+#include "kernel/report.h"
+#include "sentry/kernel/task/task.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "file.h"
-#include "platform/thread.h"
-#include "platform/x86_64/trampoline.h"
+#include "kernel/file.h"
+#include "platform/abi/x86_64/trampoline.h"
+#include "platform/guest/thread.h"
 
 #define MM_AREAS_MAX 65530 /* Linux's default for vm.max_map_count */
 #define MM_LOWEST_ADDRESS 0x10000UL

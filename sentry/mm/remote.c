@@ -1,6 +1,6 @@
 #include "remote.h"
 
-#include "sentry/kernel/task.h"
+#include "sentry/kernel/task/task.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* Reading and writing the memory of a process that need not be the caller's. */
 #pragma once
 
-#include "platform/thread.h"
+#include "platform/guest/thread.h"
 
 /*
  * Moves bytes between local and the ranges of remote, which are addresses in space, until either

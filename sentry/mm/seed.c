@@ -1,7 +1,7 @@
 #include "seed.h"
 
-#include "file_calls.h"
-#include "platform/scheduler.h"
+#include "kernel/file_calls.h"
+#include "platform/sched/scheduler.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "sites.h"
 
-#include "host.h"
+#include "kernel/host.h"
 #include "mm.h"
 
 #include <stdlib.h>

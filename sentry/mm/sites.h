@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "node.h"
-#include "platform/x86_64/patch_plan.h"
+#include "kernel/node.h"
+#include "platform/patch/x86_64/patch_plan.h"
 
 #define SITE_FILES_MAX 128
 #define SITES_PER_FILE_MAX 1024

@@ -1,7 +1,7 @@
 #include "stack.h"
 
-#include "caller.h"
-#include "host.h"
+#include "kernel/caller.h"
+#include "kernel/host.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 /* /proc/sysvipc. */
-#include "sentry/kernel/ipc.h"
+#include "sentry/kernel/ipc/ipc.h"
 
 #include "tree.h"
 

@@ -1,7 +1,7 @@
 /* Facts about the host, and sets of CPUs. CPUs keep the host's numbers, gaps included. */
 #include "machine.h"
 
-#include "launch.h"
+#include "wire/launch.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* The mount kinds, and the tables that come from the netstack. */
 #include "proc.h"
 
+#include "kernel/netstack.h"
+#include "kernel/streams.h"
 #include "machine.h"
-#include "netstack.h"
-#include "streams.h"
 
 #include <linux/magic.h>
 

@@ -1,11 +1,11 @@
 /* /proc/sys. It shows the limits that the sentry keeps, and only the two names can be changed. */
 #include "machine.h"
 
-#include "file_calls.h"
-#include "host.h"
-#include "sentry/kernel/credentials.h"
-#include "sentry/kernel/ipc.h"
-#include "streams.h"
+#include "kernel/file_calls.h"
+#include "kernel/host.h"
+#include "kernel/streams.h"
+#include "sentry/kernel/ipc/ipc.h"
+#include "sentry/kernel/task/credentials.h"
 
 #include <string.h>
 

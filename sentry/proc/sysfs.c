@@ -6,7 +6,7 @@
  */
 #include "machine.h"
 
-#include "launch.h"
+#include "wire/launch.h"
 
 static int show_cpu_list(UNUSED const struct proc_node *node, struct text *text)
 {

@@ -2,7 +2,7 @@
  */
 #include "machine.h"
 
-#include "host.h"
+#include "kernel/host.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* /proc/PID and /proc/PID/task/TID, which have the same entries but for task itself. */
 #include "tree.h"
 
-#include "launch.h"
+#include "wire/launch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* /proc/PID/smaps and smaps_rollup. Each mapping's figures are the host's, and asking parks. */
 #include "tree.h"
 
-#include "launch.h"
+#include "wire/launch.h"
 
 #include <errno.h>
 #include <sys/mman.h>

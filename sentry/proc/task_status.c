@@ -1,8 +1,8 @@
 /* /proc/PID/stat, statm, status and limits. Asking the host for a task's usage parks. */
 #include "machine.h"
 
-#include "launch.h"
-#include "streams.h"
+#include "kernel/streams.h"
+#include "wire/launch.h"
 
 #include <errno.h>
 #include <sched.h>

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "node.h"
-#include "sentry/kernel/task.h"
+#include "kernel/node.h"
+#include "sentry/kernel/task/task.h"
 
 struct proc_entry;
 

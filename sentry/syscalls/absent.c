@@ -1,5 +1,5 @@
 /* The handlers of table/absent.inc, each of which gives the one error that its row names. */
-#include "report.h"
+#include "kernel/report.h"
 #include "syscall.h"
 
 #include <sys/syscall.h>
@@ -17,4 +17,4 @@ static long refuse(const struct syscall *call, int error)
     { \
         return refuse(call, error); \
     }
-#include "table/absent.inc"
+#include "sentry/syscalls/table/absent.inc"

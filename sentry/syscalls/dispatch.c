@@ -1,7 +1,7 @@
 #include "dispatch.h"
 
-#include "report.h"
-#include "sentry/kernel/task.h"
+#include "kernel/report.h"
+#include "sentry/kernel/task/task.h"
 
 #include <asm/unistd.h>
 
@@ -13,7 +13,7 @@ struct row {
 
 #define SYSCALL(name, support, missing, ...) [__NR_##name] = {sys_##name, {__VA_ARGS__}, #name},
 static const struct row rows[SYSCALL_NUMBERS] = {
-#include "table/all.inc"
+#include "sentry/syscalls/table/all.inc"
 };
 #undef SYSCALL
 

@@ -1,7 +1,7 @@
 /* Serving a call by its row in the table. */
 #pragma once
 
-#include "platform/slot.h"
+#include "platform/abi/slot.h"
 #include "syscall.h"
 
 long syscall_dispatch(const struct syscall *call);

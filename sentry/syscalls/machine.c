@@ -1,10 +1,10 @@
 /* What a guest can ask about the machine as a whole. */
 #include "syscall.h"
 
-#include "host.h"
-#include "sentry/kernel/credentials.h"
+#include "kernel/host.h"
+#include "kernel/streams.h"
+#include "sentry/kernel/task/credentials.h"
 #include "sentry/proc/machine.h"
-#include "streams.h"
 
 #include <limits.h>
 #include <linux/capability.h>

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "guest_memory.h"
-#include "wait.h"
+#include "kernel/guest_memory.h"
+#include "kernel/wait.h"
 
 #include <errno.h>
 #include <time.h>
@@ -55,7 +55,7 @@ enum argument_kind {
 #define ARG_IN(size) (ARG_IN_FIXED + (size))
 
 #define SYSCALL(name, ...) syscall_handler sys_##name;
-#include "table/all.inc"
+#include "sentry/syscalls/table/all.inc"
 #undef SYSCALL
 
 /* Read a timeout as nanoseconds, saturating. They fail with -EFAULT or -EINVAL. */

@@ -1,5 +1,5 @@
 /* generate_docs host-calls|compatibility: prints that page of docs/. */
-#include "sentry/cmd/surface.h"
+#include "sentry/host/trace/surface.h"
 #include "sentry/syscalls/syscall.h"
 
 #include <seccomp.h>

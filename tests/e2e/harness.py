@@ -3,7 +3,7 @@
 Each test gets a new directory that holds a workspace, a home and a state directory, and runs
 interpose with a small environment that points at them. ctest runs every test_*.py; by hand:
 
-    cd tests/e2e && /usr/bin/python3 -m unittest test_run.ExitStatus
+    cd tests/e2e && /usr/bin/python3 -m unittest run.test_run.ExitStatus
 
 INTERPOSE_BUILD names the build directory (default: build/ in the checkout).
 """

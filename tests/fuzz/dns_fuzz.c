@@ -5,9 +5,9 @@
  *
  * Links: netstack resolv
  */
-#include "guest_memory.h"
-#include "netstack/dns.h"
-#include "report.h"
+#include "kernel/guest_memory.h"
+#include "kernel/report.h"
+#include "netstack/dns/dns.h"
 
 #include <arpa/nameser.h>
 #include <stdlib.h>

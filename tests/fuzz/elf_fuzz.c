@@ -6,7 +6,7 @@
  */
 #include "sentry/mm/elf.h"
 
-#include "report.h"
+#include "kernel/report.h"
 
 #include <stdlib.h>
 #include <string.h>

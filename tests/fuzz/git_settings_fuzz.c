@@ -5,7 +5,7 @@
  *
  * Links: review_core
  */
-#include "vfs/review/git_settings.h"
+#include "sentry/host/review/git_settings.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "caller.h"
-#include "file.h"
-#include "host.h"
-#include "platform/confine.h"
-#include "report.h"
+#include "kernel/caller.h"
+#include "kernel/file.h"
+#include "kernel/host.h"
+#include "kernel/report.h"
+#include "platform/confine/confine.h"
 
 #include <errno.h>
 #include <stdio.h>

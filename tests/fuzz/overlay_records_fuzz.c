@@ -7,7 +7,7 @@
  *
  * Links: vfs_rules
  */
-#include "overlay_format.h"
+#include "wire/overlay_format.h"
 
 #include <stdlib.h>
 #include <string.h>

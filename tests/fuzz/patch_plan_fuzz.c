@@ -7,9 +7,9 @@
  *
  * Links: patch_plan
  */
-#include "platform/x86_64/patch_plan.h"
+#include "platform/patch/x86_64/patch_plan.h"
 
-#include "platform/x86_64/registers.h"
+#include "platform/abi/x86_64/registers.h"
 
 #include <stdlib.h>
 #include <string.h>

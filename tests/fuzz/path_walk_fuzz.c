@@ -10,7 +10,7 @@
  */
 #include "lone_task.h"
 
-#include "file_calls.h"
+#include "kernel/file_calls.h"
 
 #include <dirent.h>
 #include <ftw.h>

@@ -7,8 +7,8 @@
  *
  * Links: proxy
  */
-#include "netstack/proxy/http_relay.h"
-#include "netstack/proxy/scrub.h"
+#include "netstack/proxy/http/http_relay.h"
+#include "netstack/proxy/http/scrub.h"
 
 #include <stdlib.h>
 #include <string.h>

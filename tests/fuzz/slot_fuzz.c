@@ -12,7 +12,7 @@
  */
 /* A host process is paid for until it is reaped, and these never are: each input clears the debt.
  */
-#include "platform/space.c" /* NOLINT(bugprone-suspicious-include) */
+#include "platform/guest/space.c" /* NOLINT(bugprone-suspicious-include) */
 
 /* A fatal report, as of a leak, must end in a way that libFuzzer sees. */
 static long abort_with_report(void);
@@ -20,13 +20,13 @@ static long abort_with_report(void);
 #define HOST(...) abort_with_report()
 #include "platform/report.c" /* NOLINT(bugprone-suspicious-include) */
 
-#include "netstack.h"
-#include "sentry/kernel/control.h"
-#include "sentry/kernel/ipc.h"
-#include "sentry/kernel/life.h"
+#include "kernel/netstack.h"
+#include "kernel/vfs.h"
+#include "sentry/fastpath/ahead.h"
+#include "sentry/kernel/ipc/ipc.h"
+#include "sentry/kernel/launch/control.h"
+#include "sentry/kernel/task/life.h"
 #include "sentry/proc/proc.h"
-#include "sentry/syscalls/ahead.h"
-#include "vfs.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* Host signals, and the guest state that only a signal frame or special instructions can reach. */
 #include "entry.h"
+#include "platform/abi/x86_64/trampoline.h"
+#include "platform/abi/x86_64/vector_state.h"
 #include "platform/stub/stub.h"
-#include "platform/x86_64/trampoline.h"
-#include "platform/x86_64/vector_state.h"
 
 #include <asm/prctl.h>
 #include <asm/siginfo.h>

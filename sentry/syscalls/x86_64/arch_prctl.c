@@ -1,4 +1,4 @@
-#include "sentry/kernel/life.h"
+#include "sentry/kernel/task/life.h"
 #include "sentry/syscalls/syscall.h"
 
 #include <asm/prctl.h>

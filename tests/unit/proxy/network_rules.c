@@ -1,6 +1,6 @@
 /* The rule library, as functions. Nothing here opens a socket. */
 #include "netstack/proxy/upstream.h"
-#include "proxy_rules.h"
+#include "wire/proxy_rules.h"
 
 #include <arpa/inet.h>
 #include <check.h>

@@ -1,0 +1,123 @@
+/*
+ * Judging another tool's settings from their text. Nothing that a file names is opened or run.
+ *
+ * Of a file's values only hosts, paths and the names of programs and variables are ever quoted.
+ */
+#pragma once
+
+#include "findings.h"
+
+#include "sentry/host/policy/document.h"
+
+struct examination {
+    struct audit audit;
+    const char *path; /* absolute */
+};
+
+/* A place in the file, where there may be nothing. */
+struct spot {
+    const struct value *value; /* NULL if it is absent or null */
+    const char *key;           /* "sandbox.network.allowedDomains" */
+};
+
+struct spot spot_at(struct spot parent, const char *dotted_keys);
+struct spot spot_child(struct spot parent, const struct value *child);
+/* "" unless it is a string, a number or a boolean. */
+const char *spot_text(struct spot spot);
+/* Whether it is anything but absent, false or empty. */
+bool spot_is_set(struct spot spot);
+
+struct spots {
+    struct spot *items;
+    size_t count;
+};
+void spots_add(struct spots *spots, struct spot spot);
+/* What a list or an object holds. A lone string counts as a list of one. */
+struct spots spot_items(struct spot spot);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): this declares variables. */
+#define SPOT_FOR_EACH(item, parent) \
+    for (struct spots item##_left = spot_items(parent); item##_left.count; item##_left.count = 0) \
+        for (struct spot item; item##_left.count && (item = *item##_left.items++, true); \
+             item##_left.count--)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+/* A kind of finding. */
+struct check {
+    enum question question;
+    enum severity severity;
+    const char *id;
+    const char *remedy;
+};
+#define CHECK(question, severity, id, remedy) \
+    ((struct check){QUESTION_##question, SEVERITY_##severity, id, remedy})
+
+PRINTF_LIKE(4, 5)
+void note(struct examination *file, struct check check, struct spot spot, const char *format, ...);
+
+/* A setting that weakens the sandbox whenever it is set. A table ends with a zeroed row. */
+struct weakening {
+    const char *key;
+    struct check check;
+    const char *text;
+};
+void examine_weakenings(struct examination *file, struct spot parent, const struct weakening *rows);
+
+/*
+ * The keys of one object, with spaces between. A last ? marks a boolean, * a list and . an object.
+ * A table ends with a zeroed row.
+ */
+struct shape {
+    const char *at; /* "" for the top; a list stands for each of its items */
+    const char *keys;
+    bool open; /* it has other keys too, so only near misses are reported */
+};
+void examine_keys(struct examination *file, struct spot top, const struct shape *shapes);
+/* Reports a string that is none of the choices, which spaces separate. Returns whether it did. */
+bool examine_choice(struct examination *file, struct spot spot, enum severity severity,
+                    const char *choices);
+
+/* Whether word matches one of the fnmatch patterns, which spaces separate, in any letter case. */
+bool word_is_among(const char *word, const char *patterns);
+bool name_suggests_secret(const char *name);
+/* For an object of variables. */
+void examine_variables(struct examination *file, struct spot variables);
+/* For a file that binds users only if it lies below one of these directories and is root's. */
+void examine_installation(struct examination *file, const char *directories, const char *remedy);
+
+void examine_host(struct examination *file, struct spot spot, const char *written);
+void examine_socket(struct examination *file, struct spot spot, const char *written);
+
+/* One spelling for a path. Anyone's home directory becomes PATH_HOME. A relative one stays so. */
+#define PATH_HOME "/home/~"
+const char *path_normal(const char *written);
+/* Whether the normal pattern names this normal path or a directory above it. */
+bool path_covers(const char *pattern, const char *path);
+/* For a normal path: the usual stores of credentials that it overlaps, as "~/.ssh, ~/.aws". */
+const char *path_credentials(const char *path);
+/* The usual stores that none of the normal patterns covers, or NULL. */
+const char *credentials_not_among(const struct strings *patterns);
+/* denied holds normal patterns that stay read-only. */
+void examine_writable(struct examination *file, struct spot spot, const char *written,
+                      const struct strings *denied);
+
+/* What sandbox-runtime's settings share with Claude Code's "sandbox", which is built on it. */
+struct runtime_paths {
+    struct strings unreadable;
+    struct strings unwritable;
+};
+#define RUNTIME_KEYS \
+    "network. filesystem. credentials. ignoreViolations. enableWeakerNestedSandbox? " \
+    "enableWeakerNetworkIsolation? allowAppleEvents? ripgrep. bwrapPath socatPath "
+#define RUNTIME_NETWORK_KEYS \
+    "allowedDomains* deniedDomains* strictAllowlist? allowUnixSockets* allowAllUnixSockets? " \
+    "allowLocalBinding? allowMachLookup* httpProxyPort socksProxyPort tlsTerminate "
+#define RUNTIME_FILESYSTEM_KEYS "disabled? denyRead* allowRead* allowWrite* denyWrite* "
+#define RUNTIME_CREDENTIALS_KEYS "files* envVars* allowPlaintextInject? awsPairs* sigv4. "
+#define RUNTIME_CREDENTIAL_KEYS \
+    "path name mode extract onExtractNoMatch decode maskClaims* maskDuplicates? injectHosts*"
+/* Adds to paths what the settings deny. */
+void examine_runtime(struct examination *file, struct spot sandbox, struct runtime_paths *paths);
+
+typedef void examiner(struct examination *file, struct spot top);
+examiner examine_sandbox_runtime, examine_claude_code, examine_codex, examine_devcontainer;

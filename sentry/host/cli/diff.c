@@ -1,0 +1,90 @@
+/* interpose diff. It takes no lock, so that it works while the sandbox runs. */
+#include "command.h"
+#include "sentry/host/store/review.h"
+
+#include "sentry/host/review/plan.h"
+#include "sentry/host/review/refine.h"
+#include "sentry/host/review/rows.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Returns the pager's pid, or 0 if there is none. Git's pager is not used: a guest can set it. */
+static pid_t start_pager(struct output *output)
+{
+    const char *pager = getenv("INTERPOSE_PAGER");
+    pager = pager ? pager : getenv("PAGER");
+    pager = pager ? pager : "command -v less >/dev/null && exec less || exec cat";
+    int ends[2];
+    if (!*pager || pipe2(ends, O_CLOEXEC) < 0)
+        return 0;
+    setenv("LESS", "FRX", 0);
+    const char *arguments[] = {"sh", "-c", pager, NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    pid_t pid;
+    int error = posix_spawn(&pid, "/bin/sh", &actions, NULL, (char *const *)arguments, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[0]);
+    FILE *file = error ? NULL : fdopen(ends[1], "w");
+    if (!file) {
+        close(ends[1]);
+        return 0;
+    }
+    output->file = file;
+    /* The shell must not get the terminal back while the pager has it. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    return pid;
+}
+
+static void print_totals(const struct output *output, const struct rows *rows)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < rows->count; i++)
+        total += rows->items[i].section == SECTION_GIT ? 0 : rows->items[i].count;
+    if (total)
+        output_line(output, COLOUR_NONE, "%s changed", count_of(total, "file"));
+}
+
+static bool print(const struct rows *rows, bool summarised)
+{
+    struct output output = {stdout, isatty(STDOUT_FILENO), colour_wanted(STDOUT_FILENO)};
+    pid_t pager = output.for_person && rows->count ? start_pager(&output) : 0;
+    bool whole = true;
+    if (summarised) {
+        rows_print(&output, "", rows, SECTION_TOTAL, true);
+        print_totals(&output, rows);
+    } else {
+        whole = rows_print_patch(&output, rows);
+    }
+    if (pager) {
+        fclose(output.file);
+        waitpid(pager, NULL, 0);
+    }
+    return whole;
+}
+
+int command_diff(struct settings *settings)
+{
+    CLEANUP(review_close) struct review review = review_find(settings);
+    review_open(&review, SCAN_WHOLE);
+    for (size_t i = 0; i < review.count; i++) {
+        struct choices choices = {.selected = review_selection(&review, i, &settings->operands)};
+        changes_refine(&review.sets[i]);
+        plan_decide(&review.sets[i], &choices);
+        plan_settle(&review.sets[i]);
+    }
+    if (review_is_interrupted(&review) && !store_is_in_use(&review.store))
+        notice("an apply was interrupted; %s finishes it", review_command(&review, "apply"));
+    struct rows rows = rows_build(review.sets, review.count, true);
+    if (!settings_has(settings, OPTION_JSON))
+        return print(&rows, settings_has(settings, OPTION_STAT)) ? 0 : 1;
+    rows_print_json(stdout, &rows);
+    return 0;
+}

@@ -1,0 +1,221 @@
+/* See review.h. This is on the path of every run, so it uses only libc. */
+#include "review.h"
+
+#include "sentry/host/view/masks.h"
+
+#include "sentry/host/review/journal.h"
+#include "sentry/host/review/summary.h"
+
+/* Most runs change no file that the host has, and so never need the history. */
+struct lazy_masks {
+    struct store store;
+    bool loaded;
+    struct mask_history history;
+};
+
+static enum mask_style judge_mask(void *context, const char *path)
+{
+    struct lazy_masks *masks = context;
+    if (!masks->loaded)
+        masks->history = mask_history_load(&masks->store);
+    masks->loaded = true;
+    return mask_history_judge(&masks->history, path);
+}
+
+static struct layer_place place_of(const struct store *store, const char *layer, const char *host)
+{
+    struct lazy_masks *masks = allocate(1, sizeof *masks);
+    masks->store = *store;
+    return (struct layer_place){
+        .judge_mask = judge_mask,
+        .mask_context = masks,
+        .host = host,
+        .directory = path_join(store->layers, layer),
+        .journal = text_format("%s/apply-%s", store->path, layer),
+    };
+}
+
+static struct strings git_files(const struct workspace *workspace)
+{
+    struct strings files = {0};
+    const char *configuration = path_base_directory("XDG_CONFIG_HOME", ".config");
+    if (configuration)
+        strings_add(&files, path_join(configuration, "git/config"));
+    if (path_home())
+        strings_add(&files, path_join(path_home(), ".gitconfig"));
+    if (workspace->git_common) {
+        strings_add(&files, path_join(workspace->git_common, "config"));
+        strings_add(&files, path_join(workspace->git_directory, "config.worktree"));
+    }
+    return files;
+}
+
+struct review review_describe(const struct workspace *workspace, const struct store *store)
+{
+    struct review review = {.workspace = *workspace, .store = *store, .count = 1};
+    review.places[0] = place_of(store, STORE_LAYER_WORKSPACE, workspace->path);
+    review.places[0].git_files = git_files(workspace);
+    if (workspace->git_is_outside) {
+        review.places[1] = place_of(store, STORE_LAYER_GIT, workspace->git_common);
+        review.places[1].is_git = true;
+        review.count++;
+    }
+    return review;
+}
+
+struct review review_find(const struct settings *settings)
+{
+    struct workspace workspace = workspace_find(settings);
+    struct store store = store_find(&workspace, settings);
+    if (settings_has(settings, OPTION_NAME) && !text_equal(store.name, "default") &&
+        !store_exists(&store))
+        fail("%s has no overlay named %s; interpose list shows them all", workspace.path,
+             store.name);
+    return review_describe(&workspace, &store);
+}
+
+bool review_is_interrupted(const struct review *review)
+{
+    for (size_t i = 0; i < review->count; i++) {
+        if (journal_exists(&review->places[i]))
+            return true;
+    }
+    return false;
+}
+
+void review_refuse_if_interrupted(const struct review *review)
+{
+    if (review_is_interrupted(review))
+        fail("an apply of this overlay was interrupted; run %s to finish it",
+             review_command(review, "apply"));
+}
+
+void review_open(struct review *review, enum scan_depth depth)
+{
+    for (size_t i = 0; i < review->count; i++, review->opened++) {
+        if (changes_open(&review->sets[i], &review->places[i], depth) < 0)
+            fail("%s", review_error());
+    }
+}
+
+void review_close(struct review *review)
+{
+    while (review->opened)
+        changes_close(&review->sets[--review->opened]);
+}
+
+static const char *path_in_layer(const struct layer_place *place, const char *absolute)
+{
+    const char *within = path_below(absolute, place->host);
+    if (within)
+        return within;
+    /* The user may know the workspace by a path through a symlink. */
+    for (const char *top = absolute; !text_equal(top, "/"); top = path_parent(top)) {
+        const char *real = path_real(top);
+        if (real && text_equal(real, place->host))
+            return path_below(absolute, top);
+    }
+    return NULL;
+}
+
+static const char *locate(const struct review *review, size_t layer, const char *given)
+{
+    if (!*given)
+        fail("an empty path names nothing; use . for everything");
+    const char *absolute = path_absolute(given, review->workspace.start);
+    for (size_t i = 0; i < review->count; i++) {
+        const char *within = path_in_layer(&review->places[i], absolute);
+        if (!within)
+            continue;
+        if (i == layer)
+            return within;
+        /* A linked worktree's .git stands for the git directory that it points to. */
+        if (review->places[layer].is_git)
+            return *within ? path_below(within, ".git") : "";
+        return NULL;
+    }
+    fail("%s is outside the workspace %s", given, review->workspace.path);
+}
+
+struct strings review_paths(const struct review *review, size_t layer, const struct strings *given)
+{
+    struct strings paths = {0};
+    for (size_t i = 0; i < given->count; i++) {
+        const char *path = locate(review, layer, given->items[i]);
+        if (path)
+            strings_add(&paths, path);
+    }
+    return paths;
+}
+
+struct strings review_selection(const struct review *review, size_t layer,
+                                const struct strings *operands)
+{
+    struct strings paths = review_paths(review, layer, operands);
+    if (operands->count == 0)
+        strings_add(&paths, "");
+    return paths;
+}
+
+const char *review_first_unmatched(const struct review *review, const struct strings *given)
+{
+    for (size_t i = 0; i < given->count; i++) {
+        bool found = false;
+        for (size_t layer = 0; layer < review->count; layer++) {
+            const char *path = locate(review, layer, given->items[i]);
+            found |= path && changes_find(&review->sets[layer], path);
+        }
+        if (!found)
+            return given->items[i];
+    }
+    return NULL;
+}
+
+const char *review_command(const struct review *review, const char *name)
+{
+    const char *command = text_format("interpose %s", name);
+    const char *here = path_real(".");
+    const char *workspace = review->workspace.path;
+    bool found_from_here =
+        here && (review->workspace.git_directory ? path_is_within(here, workspace)
+                                                 : text_equal(here, workspace));
+    if (!found_from_here)
+        command = text_format("%s --workspace %s", command, text_quote(workspace));
+    if (!text_equal(review->store.name, "default"))
+        command = text_format("%s --name %s", command, review->store.name);
+    return command;
+}
+
+void review_before_run(const struct store *store, const struct workspace *workspace)
+{
+    struct review review = review_describe(workspace, store);
+    review_refuse_if_interrupted(&review);
+    struct strings paths = {0};
+    for (size_t i = 0; i < review.count; i++) {
+        /* The sandbox may be what can repair it; one that cannot start says so itself. */
+        if (summary_add_hidden_edits(&paths, &review.places[i]) < 0)
+            return;
+    }
+    if (paths.count)
+        notice("the overlay hides newer host edits to %s; %s PATH shows the host's again",
+               summary_name_some(&paths), review_command(&review, "discard"));
+}
+
+void review_after_run(const struct store *store, const struct workspace *workspace)
+{
+    struct review review = review_describe(workspace, store);
+    struct summary summary = {0};
+    for (size_t i = 0; i < review.count; i++) {
+        if (summary_add_changes(&summary, &review.places[i]) < 0) {
+            notice("%s", review_error());
+            return;
+        }
+    }
+    const char *changes = summary_describe(&summary);
+    if (changes)
+        notice("in the overlay: %s; see them with %s, keep them with %s", changes,
+               review_command(&review, "diff"), review_command(&review, "apply"));
+    if (summary.held.count)
+        notice("can run outside the sandbox, so apply will hold: %s",
+               summary_name_some(&summary.held));
+}

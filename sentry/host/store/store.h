@@ -1,0 +1,55 @@
+/*
+ * Where overlays are kept:
+ *
+ *   $XDG_STATE_HOME/interpose/overlays/WORKSPACE-HASH/
+ *       .workspace      the format's version and the workspace's path
+ *       NAME/           store.path: free for journals and sockets, which the sentry cannot reach
+ *           lock        locked while a command uses the overlay; its mtime is the last run
+ *           layers/     store.layers: the only part that the sentry may write, so never trusted
+ *               workspace/  home/  git/
+ */
+#pragma once
+
+#include "sentry/host/view/workspace.h"
+
+#include <time.h>
+
+#define STORE_LAYER_WORKSPACE "workspace"
+#define STORE_LAYER_HOME "home"
+#define STORE_LAYER_GIT "git"
+
+struct store {
+    const char *workspace;
+    const char *name;
+    const char *path;
+    const char *layers;
+    int lock; /* -1 unless locked; the lock goes when the process does */
+};
+
+struct store_list {
+    struct store *items;
+    size_t count;
+};
+
+/* Created on first use. Fails unless it is private to the user. */
+const char *state_directory(void);
+/* The directory of a workspace's overlays. Names in it that start with a dot are not overlays. */
+const char *store_directory_of(const char *workspace);
+
+/* The overlay that --name picks. It need not exist. */
+struct store store_find(const struct workspace *workspace, const struct settings *settings);
+/* A new, locked overlay for --rm. If its run is killed, the next one removes it. */
+struct store store_create_temporary(const struct workspace *workspace);
+/* Where a profile keeps the private home of that overlay, so that it outlives discard. */
+struct store store_find_profile_home(const struct store *store, const char *profile);
+/* The named overlays of every workspace. */
+struct store_list store_list_all(void);
+
+bool store_exists(const struct store *store);
+bool store_is_in_use(const struct store *store);
+struct timespec store_last_run(const struct store *store);
+/* Creates the overlay if need be. Fails, naming exec and --name, if it is in use. */
+void store_lock(struct store *store);
+void store_mark_run(const struct store *store);
+/* Removes a locked overlay. It is gone in one step, however long the rest takes. */
+void store_drop(struct store *store);

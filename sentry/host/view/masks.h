@@ -1,0 +1,44 @@
+/* Which host files a guest sees only as stand-ins. The sentry enforces it; see mask.h. */
+#pragma once
+
+#include "view.h"
+#include "wire/mask.h"
+
+struct mask_rule {
+    const char *root;
+    const char *pattern;
+    enum mask_style style; /* MASK_NONE shows the file */
+    const char *reason;    /* NULL for a default */
+};
+
+struct masks {
+    struct mask_rule *rules; /* the last that matches decides */
+    size_t count;
+    struct strings tracked; /* files that look secret, and are shown because git has them */
+};
+
+struct masks masks_build(const struct settings *settings, const struct view *view);
+/* As if nothing were tracked, masked or unmasked. */
+struct masks masks_defaults(const struct view *view);
+/* A quick test that is false only for a path that no default can match. */
+bool masks_may_be_secret(const char *path);
+/* The rule that decides for the file at this absolute path, or NULL. */
+const struct mask_rule *masks_find(const struct masks *masks, const char *path);
+/* As the sentry would decide, looking at the file's content where the rule asks for that. */
+enum mask_style masks_judge(const struct masks *masks, const char *path);
+void masks_describe(const struct masks *masks, struct launch_builder *builder);
+
+/* Keeps the masks of a run beside its overlay, out of the sentry's reach. */
+void masks_remember(const struct masks *masks, const struct store *store);
+
+/* The masks of every run of an overlay. */
+struct mask_history {
+    struct masks *runs;
+    size_t count;
+};
+struct mask_history mask_history_load(const struct store *store);
+/*
+ * The style if every run masked the host's file at this absolute path, so that no guest can have
+ * seen it, whatever the overlay's records say; otherwise MASK_NONE.
+ */
+enum mask_style mask_history_judge(const struct mask_history *history, const char *path);

@@ -30,7 +30,6 @@ if(INTERPOSE_WERROR)
 endif()
 
 add_library(hardened INTERFACE)
-target_include_directories(hardened INTERFACE include ${PROJECT_SOURCE_DIR})
 target_compile_definitions(hardened INTERFACE INTERPOSE_VERSION="${PROJECT_VERSION}")
 target_compile_options(hardened INTERFACE -fPIE -fstack-protector-strong -fstack-clash-protection)
 target_link_options(hardened INTERFACE -pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
@@ -53,11 +52,48 @@ if(INTERPOSE_SANITIZE)
   target_link_options(hosted INTERFACE -fsanitize=address,undefined)
 endif()
 
-# interpose_library(NAME GLOB...): a static library of the matching files.
-function(interpose_library name)
+# include_path(NAME PATH...): the target sees_NAME, with which only these headers and folders can be
+# included. It is a tree of symlinks in the build directory, so a wrong include fails to compile.
+function(include_path name)
+  set(top ${PROJECT_BINARY_DIR}/include/${name})
+  file(REMOVE_RECURSE ${top})
+  foreach(path include/base.h ${ARGN})
+    string(REGEX REPLACE "^include/" "" link ${path})
+    get_filename_component(folder ${top}/${link} DIRECTORY)
+    file(MAKE_DIRECTORY ${folder})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${path} ${top}/${link} SYMBOLIC)
+  endforeach()
+  add_library(sees_${name} INTERFACE)
+  target_include_directories(sees_${name} INTERFACE ${top})
+endfunction()
+
+set(wire include/list.h include/wire)
+set(platform platform/abi platform/confine platform/filter platform/guest platform/patch
+             platform/sched platform/host_call.h platform/platform.h)
+set(netstack_folders dns inet netlink proc socket tcp udp unix)
+list(TRANSFORM netstack_folders PREPEND netstack/ OUTPUT_VARIABLE netstack)
+
+include_path(wire ${wire} platform/filter platform/abi)
+include_path(stub platform/abi platform/stub)
+include_path(platform ${wire} include/kernel ${platform})
+include_path(vfs ${wire} include/kernel vfs)
+include_path(netstack ${wire} include/kernel ${netstack})
+include_path(kernel ${wire} include/kernel ${platform} sentry/fastpath sentry/kernel sentry/mm
+             sentry/proc sentry/syscalls)
+include_path(proxy ${wire} platform/filter netstack/proxy netstack/rules)
+include_path(helper ${wire} platform/abi platform/filter sentry/helpers)
+include_path(host ${wire} include/host platform/abi platform/filter sentry/host
+             sentry/helpers/probe/probe.h sentry/syscalls/table)
+
+# For tests, which may look anywhere.
+add_library(sees_all INTERFACE)
+target_include_directories(sees_all INTERFACE include ${PROJECT_SOURCE_DIR})
+
+# interpose_library(NAME INCLUDE-PATH GLOB...): a static library of the matching files.
+function(interpose_library name path)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC hosted)
+  target_link_libraries(${name} PUBLIC hosted PRIVATE sees_${path})
 endfunction()
 
 foreach(folder platform vfs netstack sentry)

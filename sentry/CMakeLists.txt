@@ -8,13 +8,13 @@ list(TRANSFORM names REPLACE "__NR_(.+)" "[__NR_\\1] = \"\\1\",\n")
 string(JOIN "" names ${names})
 file(CONFIGURE OUTPUT syscall_names.inc CONTENT "${names}")
 
-interpose_library(kernel kernel/*/*.c kernel/*/x86_64/*.c mm/*.c proc/*.c proc/x86_64/*.c
+interpose_library(kernel kernel kernel/*/*.c kernel/*/x86_64/*.c mm/*.c proc/*.c proc/x86_64/*.c
                   syscalls/*.c syscalls/*/*.c fastpath/*.c)
 target_include_directories(kernel PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(kernel PUBLIC netstack vfs platform)
 
 add_executable(interpose-sentry kernel/main.c)
-target_link_libraries(interpose-sentry PRIVATE kernel)
+target_link_libraries(interpose-sentry PRIVATE sees_kernel kernel)
 set_target_properties(interpose-sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})
 
 add_subdirectory(helpers/probe)

@@ -3,7 +3,7 @@ pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 # interpose_unit_test(NAME LIBRARY...): the Check program NAME.c of the current folder.
 function(interpose_unit_test name)
   add_executable(unit_${name} ${name}.c)
-  target_link_libraries(unit_${name} PRIVATE hosted ${ARGN} PkgConfig::CHECK)
+  target_link_libraries(unit_${name} PRIVATE sees_all hosted ${ARGN} PkgConfig::CHECK)
   add_test(NAME unit.${name} COMMAND unit_${name})
 endfunction()
 
@@ -21,7 +21,6 @@ add_executable(forbid e2e/programs/forbid.c)
 target_link_libraries(forbid PRIVATE PkgConfig::SECCOMP)
 
 add_executable(hostile e2e/programs/hostile.c)
-target_include_directories(hostile PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(hostile PRIVATE guest_harness Threads::Threads)
 
 # Test builds of the sentry: the real one, with some of its functions replaced.
@@ -30,7 +29,7 @@ list(TRANSFORM faulty_sentry_wraps REPLACE "^[A-Z]+\\(([a-z_]+),.*" "\\1")
 set(rogue_sentry_wraps command_start)
 foreach(name rogue_sentry faulty_sentry)
   add_executable(${name} e2e/programs/${name}.c ${PROJECT_SOURCE_DIR}/sentry/kernel/main.c)
-  target_link_libraries(${name} PRIVATE kernel)
+  target_link_libraries(${name} PRIVATE sees_all kernel)
   list(TRANSFORM ${name}_wraps PREPEND LINKER:--wrap=)
   target_link_options(${name} PRIVATE ${${name}_wraps})
 endforeach()
@@ -49,7 +48,7 @@ endfunction()
 # Guest programs are ordinary Linux programs, built without sanitizers. Each must pass on the host,
 # and in every way that e2e/guest.py has. The label is for what CI leaves out of its sanitizer run.
 add_library(guest_harness STATIC guest/harness.c)
-target_include_directories(guest_harness PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(guest_harness PUBLIC sees_all)
 file(GLOB guest_sources CONFIGURE_DEPENDS guest/*/*_test.c)
 foreach(source ${guest_sources})
   get_filename_component(name ${source} NAME_WE)

@@ -1,2 +1,2 @@
-interpose_library(vfs */*.c)
+interpose_library(vfs vfs */*.c)
 target_link_libraries(vfs PUBLIC vfs_rules)

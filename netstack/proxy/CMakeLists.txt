@@ -22,8 +22,9 @@ endif()
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(proxy STATIC ${sources})
-target_link_libraries(proxy PUBLIC proxy_rules launch host_filters llhttp OpenSSL::SSL Threads::Threads)
+target_link_libraries(proxy PUBLIC proxy_rules launch host_filters llhttp OpenSSL::SSL Threads::Threads
+                      PRIVATE sees_proxy)
 
 add_executable(interpose-proxy main.c)
-target_link_libraries(interpose-proxy PRIVATE proxy)
+target_link_libraries(interpose-proxy PRIVATE sees_proxy proxy)
 set_target_properties(interpose-proxy PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})

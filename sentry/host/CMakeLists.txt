@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS audit/*.c cli/*.c network/*.c run/*.c store/
      view/*.c)
 list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
 add_library(commands STATIC ${sources})
-target_link_libraries(commands PUBLIC policy launch vfs_rules proxy_rules review audit)
+target_link_libraries(commands PUBLIC sees_host policy launch vfs_rules proxy_rules review audit)
 target_include_directories(commands PRIVATE ${PROJECT_BINARY_DIR})
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 target_link_libraries(commands PUBLIC host_calls PkgConfig::SECCOMP)

@@ -1,4 +1,4 @@
-interpose_library(policy *.c)
+interpose_library(policy host *.c)
 target_link_libraries(policy PUBLIC support vfs_rules ${CMAKE_DL_LIBS})
 
 # Only the headers: the library is loaded when there is a file to read.

@@ -3,7 +3,7 @@ set(library_sources git_history.c patch.c refine.c rows.c rows_json.c)
 file(GLOB core_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM core_sources ${library_sources})
 add_library(review_core STATIC ${core_sources})
-target_link_libraries(review_core PUBLIC hosted support vfs_rules)
+target_link_libraries(review_core PUBLIC sees_host hosted support vfs_rules)
 
 pkg_check_modules(REVIEW REQUIRED IMPORTED_TARGET GLOBAL libgit2 jansson)
 add_library(review STATIC ${library_sources})

@@ -1,1 +1,1 @@
-interpose_library(support *.c)
+interpose_library(support host *.c)

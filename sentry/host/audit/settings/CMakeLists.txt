@@ -1,4 +1,4 @@
-interpose_library(audit *.c)
+interpose_library(audit host *.c)
 target_link_libraries(audit PUBLIC policy)
 
 pkg_check_modules(PSL REQUIRED IMPORTED_TARGET GLOBAL libpsl)

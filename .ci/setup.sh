@@ -5,8 +5,8 @@
 # A list holds Debian or Ubuntu packages. A|B is either one, and /NAME a program on PATH.
 
 build_packages='gcc libc6-dev cmake ninja-build pkg-config libcapstone-dev libgit2-dev
-    libjansson-dev libllhttp-dev|node-llhttp libpsl-dev libseccomp-dev libssl-dev libunwind-dev
-    libxxhash-dev nettle-dev'
+    libjansson-dev libllhttp-dev|node-llhttp libpsl-dev libseccomp-dev libssl-dev libsystemd-dev
+    libunwind-dev libxxhash-dev nettle-dev'
 node_packages='/node|nodejs /npm|npm'
 test_packages="$node_packages ca-certificates check curl dpkg-dev file git groff-base iproute2 make
     musl-tools openssl

@@ -20,6 +20,14 @@ enum exit_status {
 };
 
 /*
+ * A function that can fail returns -1, or NULL, and leaves a message that names the cause. These
+ * two record it, keep errno, and return -1. The second words it "cannot ACTION PATH: ERRNO'S TEXT".
+ */
+PRINTF_LIKE(1, 2) int error_set(const char *format, ...);
+int error_set_errno(const char *action, const char *path);
+const char *error_message(void);
+
+/*
  * Print "interpose: ..." as one line on standard error. The whole line is escaped, so arguments may
  * come from a guest; %m works. Name the cause and the remedy. fail exits with EXIT_REFUSED.
  */
@@ -96,8 +104,8 @@ const char *path_of_program(const char *name);
  * The content of a regular file, with a NUL after it; length may be NULL. Returns NULL with errno
  * set: EFBIG beyond the limit, EINVAL for another kind of file. flags is 0 or O_NOFOLLOW.
  */
-char *file_read(int directory, const char *path, int flags, size_t limit, size_t *length);
-char *file_read_descriptor(int descriptor, size_t limit, size_t *length);
+char *file_load(int directory, const char *path, int flags, size_t limit, size_t *length);
+char *file_load_descriptor(int descriptor, size_t limit, size_t *length);
 /*
  * Opens a file for lines of which a guest chooses a part; flags is O_APPEND or O_TRUNC. A symlink
  * could aim them anywhere, so one outside /dev and /proc is ELOOP. A new file is private.

@@ -44,7 +44,7 @@ static void read_sightings(int output, struct inspection *inspection)
 {
     size_t length;
     const char *at = lseek(output, 0, SEEK_SET) == 0
-                         ? file_read_descriptor(output, OUTPUT_BYTES_MAX, &length)
+                         ? file_load_descriptor(output, OUTPUT_BYTES_MAX, &length)
                          : NULL;
     if (!at)
         fail("cannot read what the probe saw: %m");

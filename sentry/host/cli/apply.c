@@ -41,7 +41,7 @@ static void end_progress(int result)
         fputs("\r\033[K", stderr);
     progress_is_shown = false;
     if (result < 0)
-        fail("%s; nothing is lost, and the next apply goes on from here", review_error());
+        fail("%s; nothing is lost, and the next apply goes on from here", error_message());
 }
 
 static void finish_interrupted(const struct review *review)
@@ -92,7 +92,7 @@ static void show_members(const struct output *output, const struct row *row)
 {
     for (size_t i = 0; i < row->count; i++) {
         if (patch_print(output, row->set, row->members[i], false) < 0)
-            output_line(output, COLOUR_RED, "%s", review_error());
+            output_line(output, COLOUR_RED, "%s", error_message());
     }
 }
 
@@ -136,7 +136,7 @@ static void carry_out(struct review *review)
         plan_settle(&review->sets[i]);
         journals[i] = journal_from_plan(&review->sets[i]);
         if (journal_write(&journals[i], &review->places[i]) < 0)
-            fail("%s; nothing was applied", review_error());
+            fail("%s; nothing was applied", error_message());
     }
     for (size_t i = 0; i < review->count; i++)
         end_progress(apply_journal(&review->sets[i], &journals[i], show_progress));

@@ -33,7 +33,7 @@ static enum option_id find_option(const struct command *command, const char *wor
             return option;
     }
     const char *name = word + strspn(word, "-");
-    enum option_id option = option_find(name, command->groups);
+    enum option_id option = option_named(name, command->groups);
     if (option != OPTION_TOTAL && name == word + 2)
         return option;
     const char *hint = option_hint(name, command->groups, "--");

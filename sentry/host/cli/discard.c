@@ -27,7 +27,7 @@ static void discard_overlay(struct review *review)
 {
     for (size_t i = 0; i < review->count; i++) {
         if (journal_exists(&review->places[i]) && apply_abandon(&review->places[i]) < 0)
-            notice("%s", review_error());
+            notice("%s", error_message());
     }
     store_drop(&review->store);
 }
@@ -42,11 +42,11 @@ static void discard_paths(struct review *review, const struct strings *paths)
     for (size_t i = 0; i < review->count; i++) {
         struct strings selection = review_paths(review, i, paths);
         if (plan_discard(&review->sets[i], &selection) < 0)
-            fail("%s", review_error());
+            fail("%s", error_message());
     }
     for (size_t i = 0; i < review->count; i++) {
         if (changes_prune(&review->sets[i]) < 0)
-            fail("%s", review_error());
+            fail("%s", error_message());
     }
 }
 

@@ -16,7 +16,7 @@ static uint64_t disk_use(struct tree *tree, const char *path, size_t depth)
     uint64_t bytes = status.stx_blocks * S_BLKSIZE;
     if (!S_ISDIR(status.stx_mode))
         return bytes / MAX(status.stx_nlink, 1);
-    struct listing listing = {0};
+    struct tree_listing listing = {0};
     if (depth < CHANGES_DEPTH_MAX)
         tree_list(tree, path, &listing);
     for (size_t i = 0; i < listing.count; i++)

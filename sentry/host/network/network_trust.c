@@ -29,7 +29,7 @@ static const char *const bundle_variables[] = {
 static const char *read_certificates(const char *path)
 {
     size_t size = 0;
-    const char *text = path ? file_read(AT_FDCWD, path, 0, BUNDLE_BYTES_MAX, &size) : NULL;
+    const char *text = path ? file_load(AT_FDCWD, path, 0, BUNDLE_BYTES_MAX, &size) : NULL;
     if (!text)
         return NULL;
     char *kept = allocate(2 * size + 1, 1);

@@ -135,7 +135,7 @@ bool container_find(const char *root, const char *id, struct container *containe
     container_reload(container);
     const char *path = container_path(container, "config.json");
     const char *text =
-        container->pid ? file_read(AT_FDCWD, path, 0, DOCUMENT_BYTES_MAX, NULL) : NULL;
+        container->pid ? file_load(AT_FDCWD, path, 0, DOCUMENT_BYTES_MAX, NULL) : NULL;
     if (text)
         container->config = field_parse(text, path);
     return true;

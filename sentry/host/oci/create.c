@@ -24,7 +24,7 @@ static struct waiter_process create(const struct invocation *invocation, bool de
     if (!bundle)
         fail("cannot use the bundle %s: %m", given);
     const char *path = path_join(bundle, "config.json");
-    const char *text = file_read(AT_FDCWD, path, 0, DOCUMENT_BYTES_MAX, NULL);
+    const char *text = file_load(AT_FDCWD, path, 0, DOCUMENT_BYTES_MAX, NULL);
     if (!text)
         fail("cannot read %s: %m; interpose-oci spec writes one to start from", path);
 

@@ -24,7 +24,7 @@ static char *from_utf16(char *bytes, size_t *length, const char *path)
 const char *document_read(int descriptor, const char *path)
 {
     size_t length = 0;
-    char *text = file_read_descriptor(descriptor, DOCUMENT_BYTES_MAX, &length);
+    char *text = file_load_descriptor(descriptor, DOCUMENT_BYTES_MAX, &length);
     if (!text && errno == EFBIG)
         fail("%s is larger than the limit of %s", path, text_size(DOCUMENT_BYTES_MAX));
     if (!text && errno == EINVAL)

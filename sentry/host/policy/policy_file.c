@@ -75,7 +75,7 @@ static void read_locks(const struct reader *reader, const struct value *member)
         fail("%s: \"lock\" counts only in %s", place(reader, member), POLICY_ADMINISTRATOR_FILE);
     for (const struct value *item = first_item(reader, member); item; item = item->next) {
         const char *name = text_after(item->text, "--") ? item->text + 2 : item->text;
-        enum option_id option = option_find(name, FOR_RUNNING);
+        enum option_id option = option_named(name, FOR_RUNNING);
         if (option == OPTION_TOTAL)
             fail("%s: there is no option \"%s\" to lock%s", place(reader, item), name,
                  option_hint(name, FOR_RUNNING, ""));
@@ -87,7 +87,7 @@ static void read_locks(const struct reader *reader, const struct value *member)
 static void read_member(const struct reader *reader, const struct value *member)
 {
     const char *key = member->key;
-    enum option_id option = option_find(key, FOR_POLICY);
+    enum option_id option = option_named(key, FOR_POLICY);
     if (option != OPTION_TOTAL) {
         read_option(reader, option, member);
     } else if (text_equal(key, "lock")) {
@@ -96,7 +96,7 @@ static void read_member(const struct reader *reader, const struct value *member)
         if (!text_equal(member->text, FORMAT_VERSION))
             fail("%s: this interpose reads version " FORMAT_VERSION " only; upgrade it",
                  place(reader, member));
-    } else if (option_find(key, FOR_RUNNING) != OPTION_TOTAL) {
+    } else if (option_named(key, FOR_RUNNING) != OPTION_TOTAL) {
         fail("%s: \"%s\" belongs on the command line, as --%s", place(reader, member), key, key);
     } else if (!text_equal(key, "$schema")) {
         struct strings own_keys = strings_split("lock version $schema", ' ');

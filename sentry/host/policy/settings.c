@@ -14,7 +14,7 @@ const struct option_row option_rows[OPTION_TOTAL] = {
 #undef OPTION
 };
 
-enum option_id option_find(const char *name, unsigned groups)
+enum option_id option_named(const char *name, unsigned groups)
 {
     enum option_id option = 0;
     while (option < OPTION_TOTAL &&

@@ -109,7 +109,7 @@ const char *origin_text(struct origin origin);
 const char *setting_label(enum option_id option, const struct setting *setting);
 
 /* OPTION_TOTAL if those groups have no such option. */
-enum option_id option_find(const char *name, unsigned groups);
+enum option_id option_named(const char *name, unsigned groups);
 /* "; did you mean --name?" with that prefix before the name, or "". */
 const char *option_hint(const char *name, unsigned groups, const char *prefix);
 bool option_repeats(enum option_id option);

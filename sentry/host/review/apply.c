@@ -231,7 +231,7 @@ int apply_journal(struct changes *set, const struct journal *journal, apply_prog
     umask(previous);
     excuse_linked_files(set);
     if (placer_finish(&application.placer) < 0)
-        return review_fail_on("write out", set->place.host);
+        return error_set_errno("write out", set->place.host);
     return changes_prune(set) < 0 ? -1 : journal_remove(&set->place);
 }
 

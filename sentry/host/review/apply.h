@@ -1,4 +1,4 @@
-/* Carrying out a plan on the host. Functions that return int leave a message for review_error. */
+/* Carrying out a plan on the host. Functions that return int leave a message for error_message. */
 #pragma once
 
 #include "journal.h"

@@ -1,30 +1,8 @@
 /* See buffer.h. Nothing here depends on the locale. */
 #include "buffer.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char *last_error = "";
-
-int review_fail(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    last_error = text_format_list(format, arguments);
-    va_end(arguments);
-    return -1;
-}
-
-int review_fail_on(const char *action, const char *path)
-{
-    return review_fail("cannot %s %.1000s: %s", action, *path ? path : ".", strerror(errno));
-}
-
-const char *review_error(void)
-{
-    return last_error;
-}
 
 static void *checked(void *memory)
 {

@@ -1,5 +1,5 @@
 /*
- * File contents, output and errors for the reviewer.
+ * File contents and output for the reviewer.
  *
  * Names and small records come from support.h and last until exit. Contents can be large, so they
  * live in buffers, which are freed. Both come from the guest, and reach a terminal only escaped.
@@ -7,11 +7,6 @@
 #pragma once
 
 #include "host/support.h"
-
-/* These two keep a message for review_error and return -1. The second adds errno's text. */
-PRINTF_LIKE(1, 2) int review_fail(const char *format, ...);
-int review_fail_on(const char *action, const char *path);
-const char *review_error(void);
 
 /* Bytes that grow. A NUL follows them once anything was appended. */
 struct buffer {

@@ -8,9 +8,9 @@
 
 static int damaged(const struct changes *set, const char *problem)
 {
-    return review_fail("the overlay is damaged (%s); the sandbox's files are still in %s/%s: copy "
-                       "out what you need, then run interpose discard",
-                       problem, set->place.directory, OVERLAY_UPPER);
+    return error_set("the overlay is damaged (%s); the sandbox's files are still in %s/%s: copy "
+                     "out what you need, then run interpose discard",
+                     problem, set->place.directory, OVERLAY_UPPER);
 }
 
 static int load_records(struct changes *set)
@@ -25,10 +25,10 @@ static int load_records(struct changes *set)
         return damaged(set, text_format("its journal cannot be read: %m"));
     ssize_t result = overlay_journal_load(&set->records, buffer_string(&content), content.length);
     if (result == -EPROTONOSUPPORT)
-        return review_fail("the overlay %s was made by a newer interpose; upgrade to use it",
-                           set->place.directory);
+        return error_set("the overlay %s was made by a newer interpose; upgrade to use it",
+                         set->place.directory);
     if (result == -ENOMEM)
-        return review_fail("out of memory while reading %s", set->place.directory);
+        return error_set("out of memory while reading %s", set->place.directory);
     return result < 0 ? damaged(set, "its journal is corrupt") : 0;
 }
 
@@ -39,7 +39,7 @@ int changes_open(struct changes *set, const struct layer_place *place, enum scan
     tree_start(&set->upper, -1);
     tree_start(&set->host, open(place->host, flags));
     if (set->host.root < 0)
-        return review_fail_on("open", place->host);
+        return error_set_errno("open", place->host);
     set->layer = open(place->directory, flags);
     if (set->layer >= 0)
         set->upper.root = openat(set->layer, OVERLAY_UPPER, flags);
@@ -55,7 +55,7 @@ void changes_close(struct changes *set)
 {
     tree_close(&set->host);
     tree_close(&set->upper);
-    descriptor_close(&set->layer);
+    close_if_open(&set->layer);
     set->layer = -1;
     overlay_journal_release(&set->records);
 }

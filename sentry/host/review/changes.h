@@ -6,7 +6,7 @@
  * the directories on the way; so its size follows the changes and not the host's tree. Many nodes
  * turn out to be no change. Nothing in the layer is trusted.
  *
- * Functions that return int give -1 and leave a message for review_error.
+ * Functions that return int give -1 and leave a message for error_message.
  */
 #pragma once
 

@@ -73,8 +73,8 @@ int journal_write(const struct journal *journal, const struct layer_place *place
         buffer_append(&content, &step->record, sizeof step->record);
         buffer_append(&content, step->path, strlen(step->path) + 1);
     }
-    if (file_put(AT_FDCWD, place->journal, content.bytes, content.length) < 0)
-        return review_fail_on("write", place->journal);
+    if (file_store(AT_FDCWD, place->journal, content.bytes, content.length) < 0)
+        return error_set_errno("write", place->journal);
     return 0;
 }
 
@@ -105,13 +105,13 @@ int journal_parse(struct journal *journal, const char *bytes, size_t length)
 int journal_read(struct journal *journal, const struct layer_place *place)
 {
     size_t length;
-    const char *bytes = file_read(AT_FDCWD, place->journal, O_NOFOLLOW, JOURNAL_BYTES_MAX, &length);
+    const char *bytes = file_load(AT_FDCWD, place->journal, O_NOFOLLOW, JOURNAL_BYTES_MAX, &length);
     if (!bytes)
-        return review_fail_on("read", place->journal);
+        return error_set_errno("read", place->journal);
     if (journal_parse(journal, bytes, length) < 0)
-        return review_fail("%s is damaged, or from a newer interpose; upgrade, or delete that "
-                           "file and run interpose apply again",
-                           place->journal);
+        return error_set("%s is damaged, or from a newer interpose; upgrade, or delete that "
+                         "file and run interpose apply again",
+                         place->journal);
     return 0;
 }
 
@@ -137,5 +137,6 @@ void journal_to_plan(const struct journal *journal, struct changes *set)
 
 int journal_remove(const struct layer_place *place)
 {
-    return tree_remove(AT_FDCWD, place->journal) < 0 ? review_fail_on("remove", place->journal) : 0;
+    return tree_remove(AT_FDCWD, place->journal) < 0 ? error_set_errno("remove", place->journal)
+                                                     : 0;
 }

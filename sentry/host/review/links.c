@@ -110,7 +110,7 @@ static bool is_bulk(const char *path)
 /* With inside, the directory runs outside whatever its name, and so does all that it holds. */
 static void search_host(struct search *search, const char *directory, bool inside, size_t depth)
 {
-    struct listing listing = {0};
+    struct tree_listing listing = {0};
     if (depth > CHANGES_DEPTH_MAX || tree_list(&search->set->host, directory, &listing) < 0)
         return;
     bool everywhere = inside || search->set->depth == SCAN_THOROUGH;
@@ -129,7 +129,7 @@ static void search_host(struct search *search, const char *directory, bool insid
 static void search_settings(struct search *search, const char *file)
 {
     size_t length;
-    const char *bytes = file_read(AT_FDCWD, file, 0, GIT_SETTINGS_BYTES_MAX, &length);
+    const char *bytes = file_load(AT_FDCWD, file, 0, GIT_SETTINGS_BYTES_MAX, &length);
     struct git_settings settings = {0};
     if (bytes)
         git_settings_parse(&settings, bytes, length);

@@ -262,10 +262,9 @@ int patch_print(const struct output *output, struct changes *set, const struct c
     if (result == 0 && print_versions(&printer, old, new) == 0)
         return 0;
     if (errno == EFBIG)
-        return review_fail(
-            "%s is left out of the patch, being over %s; apply takes it all the same", printer.path,
-            text_size(PATCH_FILE_BYTES_MAX));
-    return review_fail("%s is left out of the patch: %m", printer.path);
+        return error_set("%s is left out of the patch, being over %s; apply takes it all the same",
+                         printer.path, text_size(PATCH_FILE_BYTES_MAX));
+    return error_set("%s is left out of the patch: %m", printer.path);
 }
 
 const char *patch_measure(struct changes *set, const struct change *change)

@@ -139,8 +139,8 @@ int plan_discard(struct changes *set, const struct strings *selection)
             continue;
         for (const struct change *above = change->parent; above; above = above->parent) {
             if (change_replaces_type(above) && !S_ISDIR(above->mode))
-                return review_fail("cannot bring back %s: a file has replaced %s, so discard that",
-                                   change->path, above->path);
+                return error_set("cannot bring back %s: a file has replaced %s, so discard that",
+                                 change->path, above->path);
         }
     }
     return 0;

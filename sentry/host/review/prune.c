@@ -78,7 +78,7 @@ static int write_journal(struct changes *set)
     void *bytes =
         put_records(set, &journal) < 0 ? NULL : overlay_journal_serialise(&journal, &length);
     errno = ENOMEM;
-    int result = bytes ? file_put(set->layer, OVERLAY_JOURNAL, bytes, length) : -1;
+    int result = bytes ? file_store(set->layer, OVERLAY_JOURNAL, bytes, length) : -1;
     free(bytes);
     return result;
 }
@@ -89,15 +89,15 @@ int changes_prune(struct changes *set)
         return 0;
     mark_staying(set);
     if (write_journal(set) < 0)
-        return review_fail_on("update the overlay in", set->place.directory);
+        return error_set_errno("update the overlay in", set->place.directory);
     if (!set->items[0]->stays && tree_remove(set->layer, OVERLAY_UPPER) < 0)
-        return review_fail_on("empty", set->place.directory);
+        return error_set_errno("empty", set->place.directory);
     CHANGES_FOR_EACH(change, set) {
         if (change->stays || !change->upper.mode || !change->parent || !change->parent->stays)
             continue;
         int parent = tree_parent(&set->upper, change->path);
         if (parent < 0 || tree_remove(parent, path_name(change->path)) < 0)
-            return review_fail_on("remove the sandbox's", change->path);
+            return error_set_errno("remove the sandbox's", change->path);
     }
     return 0;
 }

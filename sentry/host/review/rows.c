@@ -251,9 +251,9 @@ static bool print_or_say(const struct output *output, const struct row *row,
 {
     if (patch_print(output, row->set, change, as_comment) == 0)
         return true;
-    output_line(output, COLOUR_RED, "# %s", review_error());
+    output_line(output, COLOUR_RED, "# %s", error_message());
     if (!output->for_person)
-        notice("%s", review_error());
+        notice("%s", error_message());
     return false;
 }
 

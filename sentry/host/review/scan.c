@@ -22,7 +22,8 @@ static void collect_hidden(struct scan *scan)
 }
 
 /* Adds the first name below directory of each hidden path there. */
-static void list_hidden(const struct scan *scan, const char *directory, struct listing *listing)
+static void list_hidden(const struct scan *scan, const char *directory,
+                        struct tree_listing *listing)
 {
     size_t low = 0;
     for (size_t high = scan->hidden.count; low < high;) {
@@ -39,7 +40,7 @@ static void list_hidden(const struct scan *scan, const char *directory, struct l
         if (*previous && path_below(rest, previous))
             continue;
         previous = text_copy(rest, strcspn(rest, "/"));
-        listing_add(listing, previous, 0);
+        tree_listing_add(listing, previous, 0);
     }
 }
 
@@ -47,7 +48,7 @@ static int read_host(struct changes *set, struct change *change)
 {
     struct statx status;
     if (tree_stat(&set->host, change->path, &status) < 0)
-        return review_fail_on("examine", path_child(set->place.host, change->path));
+        return error_set_errno("examine", path_child(set->place.host, change->path));
     if (status.stx_mode) {
         change->host = overlay_record_for_lower(&status, strlen(change->path));
         change->host.uid = status.stx_uid;
@@ -61,7 +62,7 @@ static int read_upper(struct changes *set, struct change *change)
 {
     struct statx status;
     if (tree_stat(&set->upper, change->path, &status) < 0)
-        return review_fail_on("examine the sandbox's", change->path);
+        return error_set_errno("examine the sandbox's", change->path);
     if (status.stx_mode)
         change->upper = (struct upper_file){
             .mode = status.stx_mode,
@@ -129,15 +130,15 @@ static int compare_listed(const void *left, const void *right)
 }
 
 static int list_children(struct scan *scan, const struct change *change, bool hidden,
-                         struct listing *listing)
+                         struct tree_listing *listing)
 {
     struct changes *set = scan->set;
     if (S_ISDIR(change->upper.mode) && tree_list(&set->upper, change->path, listing) < 0)
-        return review_fail_on("list the sandbox's", change->path);
+        return error_set_errno("list the sandbox's", change->path);
     if (S_ISDIR(change->host.mode) && !hidden)
         list_hidden(scan, change->path, listing);
     else if (S_ISDIR(change->host.mode) && tree_list(&set->host, change->path, listing) < 0)
-        return review_fail_on("list", path_child(set->place.host, change->path));
+        return error_set_errno("list", path_child(set->place.host, change->path));
     if (listing->count > 1)
         qsort(listing->items, listing->count, sizeof *listing->items, compare_listed);
     return 0;
@@ -148,9 +149,9 @@ static int visit(struct scan *scan, struct change *parent, struct listed entry, 
 {
     struct changes *set = scan->set;
     if (depth > CHANGES_DEPTH_MAX)
-        return review_fail("the changes under %.200s... are over %d directories deep; remove them "
-                           "in the sandbox, or run interpose discard",
-                           parent->path, CHANGES_DEPTH_MAX);
+        return error_set("the changes under %.200s... are over %d directories deep; remove them "
+                         "in the sandbox, or run interpose discard",
+                         parent->path, CHANGES_DEPTH_MAX);
     struct change *change = add_node(set, parent, entry.name);
     if (read_sides(set, change, entry.type) < 0)
         return -1;
@@ -161,7 +162,7 @@ static int visit(struct scan *scan, struct change *parent, struct listed entry, 
         change->mode = change->host.mode;
     hidden |= !S_ISDIR(change->mode);
 
-    struct listing children = {0};
+    struct tree_listing children = {0};
     if (S_ISDIR(change->upper.mode) || S_ISDIR(change->host.mode)) {
         change->unread = !is_worth_entering(set, change);
         if (!change->unread && list_children(scan, change, hidden, &children) < 0)

@@ -12,7 +12,7 @@
 #define CHUNK_BYTES (64 * KIB)
 #define DIRECTORY_FLAGS (O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-void descriptor_close(const int *descriptor)
+void close_if_open(const int *descriptor)
 {
     int error = errno;
     if (*descriptor >= 0)
@@ -33,7 +33,7 @@ void tree_start(struct tree *tree, int root)
 
 static void tree_forget(struct tree *tree)
 {
-    descriptor_close(&tree->current);
+    close_if_open(&tree->current);
     free(tree->current_path);
     tree_start(tree, tree->root);
 }
@@ -41,7 +41,7 @@ static void tree_forget(struct tree *tree)
 void tree_close(struct tree *tree)
 {
     tree_forget(tree);
-    descriptor_close(&tree->root);
+    close_if_open(&tree->root);
     tree->root = -1;
 }
 
@@ -58,7 +58,7 @@ static int walk(int start, const char *rest)
                        ? openat(directory, name, O_PATH | DIRECTORY_FLAGS)
                        : fail_with(EINVAL);
         if (directory != start)
-            descriptor_close(&directory);
+            close_if_open(&directory);
         directory = next;
         rest += length + (rest[length] == '/');
     }
@@ -150,23 +150,23 @@ int tree_read(struct tree *tree, const char *path, size_t limit, struct buffer *
     return file < 0 ? -1 : file_read_all(file, limit, content);
 }
 
-static void add_entry(struct listing *listing, int directory, const char *name, unsigned type)
+static void add_entry(struct tree_listing *listing, int directory, const char *name, unsigned type)
 {
     if (!name_is_plain(name, strlen(name)))
         return;
     struct stat status;
     if (type == DT_UNKNOWN && fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
         type = IFTODT(status.st_mode);
-    listing_add(listing, text_copy(name, strlen(name)), DTTOIF(type));
+    tree_listing_add(listing, text_copy(name, strlen(name)), DTTOIF(type));
 }
 
-void listing_add(struct listing *listing, const char *name, mode_t type)
+void tree_listing_add(struct tree_listing *listing, const char *name, mode_t type)
 {
     listing->items = grow(listing->items, listing->count, sizeof *listing->items);
     listing->items[listing->count++] = (struct listed){name, type};
 }
 
-int tree_list(struct tree *tree, const char *path, struct listing *listing)
+int tree_list(struct tree *tree, const char *path, struct tree_listing *listing)
 {
     int handle = tree_directory(tree, path);
     CLOSED int directory = handle < 0 ? -1 : openat(handle, ".", O_RDONLY | DIRECTORY_FLAGS);
@@ -219,7 +219,7 @@ int file_write_all(int descriptor, const void *bytes, size_t length)
     return 0;
 }
 
-int file_put(int directory, const char *name, const void *bytes, size_t length)
+int file_store(int directory, const char *name, const void *bytes, size_t length)
 {
     const char *temporary = text_format("%s.new", name);
     if (tree_remove(directory, temporary) < 0)

@@ -17,7 +17,7 @@ struct tree {
     char *current_path;
 };
 
-struct listing {
+struct tree_listing {
     struct listed {
         const char *name;
         mode_t type;
@@ -25,8 +25,8 @@ struct listing {
     size_t count;
 };
 
-void descriptor_close(const int *descriptor);
-#define CLOSED CLEANUP(descriptor_close)
+void close_if_open(const int *descriptor);
+#define CLOSED CLEANUP(close_if_open)
 
 /* Takes over root, which may be -1 for a tree with nothing in it. */
 void tree_start(struct tree *tree, int root);
@@ -44,8 +44,8 @@ int tree_open_file(struct tree *tree, const char *path);
 /* Appends a file's bytes or a symlink's text. More than limit bytes is EFBIG. */
 int tree_read(struct tree *tree, const char *path, size_t limit, struct buffer *content);
 /* Adds the entries of a directory, in no order. One that is missing has none. */
-int tree_list(struct tree *tree, const char *path, struct listing *listing);
-void listing_add(struct listing *listing, const char *name, mode_t type);
+int tree_list(struct tree *tree, const char *path, struct tree_listing *listing);
+void tree_listing_add(struct tree_listing *listing, const char *name, mode_t type);
 
 /* chmod that does not follow a symlink. */
 int entry_set_mode(int parent, const char *name, mode_t mode);
@@ -53,7 +53,7 @@ int entry_set_mode(int parent, const char *name, mode_t mode);
 int file_read_all(int descriptor, size_t limit, struct buffer *content);
 int file_write_all(int descriptor, const void *bytes, size_t length);
 /* Replaces a private file in one step. */
-int file_put(int directory, const char *name, const void *bytes, size_t length);
+int file_store(int directory, const char *name, const void *bytes, size_t length);
 /* Copies into an empty file, keeping holes. */
 int file_copy(int from, int to);
 /* 1 if the two have the same bytes, 0 if not. Holes that they share are not read. */

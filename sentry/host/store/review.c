@@ -94,7 +94,7 @@ void review_open(struct review *review, enum scan_depth depth)
 {
     for (size_t i = 0; i < review->count; i++, review->opened++) {
         if (changes_open(&review->sets[i], &review->places[i], depth) < 0)
-            fail("%s", review_error());
+            fail("%s", error_message());
     }
 }
 
@@ -207,7 +207,7 @@ void review_after_run(const struct store *store, const struct workspace *workspa
     struct summary summary = {0};
     for (size_t i = 0; i < review.count; i++) {
         if (summary_add_changes(&summary, &review.places[i]) < 0) {
-            notice("%s", review_error());
+            notice("%s", error_message());
             return;
         }
     }

@@ -57,7 +57,7 @@ const char *store_directory_of(const char *workspace)
 static const char *read_record(const char *directory)
 {
     const char *path = path_join(directory, RECORD_NAME);
-    const char *text = file_read(AT_FDCWD, path, O_NOFOLLOW, 2UL * PATH_MAX, NULL);
+    const char *text = file_load(AT_FDCWD, path, O_NOFOLLOW, 2UL * PATH_MAX, NULL);
     /* A crash of the machine can leave a new file empty. */
     if (text ? !*text : errno == ENOENT || errno == ENOTDIR)
         return NULL;

@@ -16,7 +16,7 @@ static void close_keeping_errno(int descriptor)
     errno = error;
 }
 
-char *file_read_descriptor(int descriptor, size_t limit, size_t *length)
+char *file_load_descriptor(int descriptor, size_t limit, size_t *length)
 {
     struct stat status;
     if (fstat(descriptor, &status) < 0)
@@ -47,12 +47,12 @@ char *file_read_descriptor(int descriptor, size_t limit, size_t *length)
     return content;
 }
 
-char *file_read(int directory, const char *path, int flags, size_t limit, size_t *length)
+char *file_load(int directory, const char *path, int flags, size_t limit, size_t *length)
 {
     int descriptor = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
     if (descriptor < 0)
         return NULL;
-    char *content = file_read_descriptor(descriptor, limit, length);
+    char *content = file_load_descriptor(descriptor, limit, length);
     close_keeping_errno(descriptor);
     return content;
 }
@@ -94,7 +94,7 @@ int list_file_write(const char *path, const char *header, const struct strings *
 bool list_file_read(const char *path, const char *header, struct strings *list)
 {
     *list = (struct strings){0};
-    const char *text = file_read(AT_FDCWD, path, O_NOFOLLOW, 64 * MIB, NULL);
+    const char *text = file_load(AT_FDCWD, path, O_NOFOLLOW, 64 * MIB, NULL);
     if (!text && errno == ENOENT)
         return false;
     if (!text)

@@ -65,7 +65,7 @@ static const char *read_value(const char **at, char *scratch)
 
 void git_config_read(const char *path, git_config_visitor *visit, void *context)
 {
-    const char *at = file_read(AT_FDCWD, path, 0, CONFIG_BYTES_MAX, NULL);
+    const char *at = file_load(AT_FDCWD, path, 0, CONFIG_BYTES_MAX, NULL);
     if (!at)
         return;
     if (text_after(at, "\xef\xbb\xbf"))

@@ -91,7 +91,7 @@ static bool read_work_tree(struct reader *reader, const char *work_tree)
         return git_directory != NULL;
     size_t length;
     const char *path = path_join(git_directory, "index");
-    const unsigned char *bytes = (void *)file_read(AT_FDCWD, path, 0, INDEX_BYTES_MAX, &length);
+    const unsigned char *bytes = (void *)file_load(AT_FDCWD, path, 0, INDEX_BYTES_MAX, &length);
     if (!bytes || length < HEADER_BYTES || memcmp(bytes, "DIRC", 4) != 0)
         return true;
     struct cursor cursor = {bytes + HEADER_BYTES, bytes + length, big_endian(bytes + 4), ""};
@@ -125,7 +125,7 @@ bool git_entry_is_unchanged(const struct git_entry *entry)
     const struct nettle_hash *hash = hash_load(entry->id_bytes == SHA1_BYTES ? "sha1" : "sha256");
     size_t length;
     const char *path = path_join(entry->work_tree, entry->path);
-    const char *content = file_read(AT_FDCWD, path, O_NOFOLLOW, CONTENT_BYTES_MAX, &length);
+    const char *content = file_load(AT_FDCWD, path, O_NOFOLLOW, CONTENT_BYTES_MAX, &length);
     if (!hash || !content)
         return false;
     const char *header = text_format("blob %zu", length);

@@ -261,7 +261,7 @@ enum mask_style masks_judge(const struct masks *masks, const char *path)
     if (!rule || rule->style != MASK_PRIVATE_KEY)
         return rule ? rule->style : MASK_NONE;
     size_t length;
-    const char *text = file_read(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length);
+    const char *text = file_load(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length);
     if (text)
         return mask_holds_private_key(text, length) ? MASK_ALL : MASK_NONE;
     return access(path, F_OK) == 0 ? MASK_ALL : MASK_NONE;

@@ -40,7 +40,7 @@ static void add_content(struct view *view, const char *path, const struct stat *
     size_t length = 0;
     const char *text = NULL;
     if (S_ISREG(status->st_mode) && status->st_size <= (off_t)COPIED_BYTES_MAX)
-        text = file_read(AT_FDCWD, path, O_NOFOLLOW, COPIED_BYTES_MAX, &length);
+        text = file_load(AT_FDCWD, path, O_NOFOLLOW, COPIED_BYTES_MAX, &length);
     if (text && strlen(text) == length)
         view_add(view, path, MOUNT_FILE, text, REASON);
     else if (S_ISREG(status->st_mode) || S_ISDIR(status->st_mode))
@@ -95,7 +95,7 @@ static bool parse_account(const char *line, struct account *account)
 
 static struct strings read_accounts(const char *path)
 {
-    const char *text = file_read(AT_FDCWD, path, 0, ACCOUNTS_BYTES_MAX, NULL);
+    const char *text = file_load(AT_FDCWD, path, 0, ACCOUNTS_BYTES_MAX, NULL);
     return strings_split(text ? text : "", '\n');
 }
 

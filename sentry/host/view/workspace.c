@@ -20,7 +20,7 @@ static const char *resolve_from(const char *directory, const char *path)
 /* The path that a one-line file holds after the prefix, or NULL. */
 static const char *read_pointer(const char *directory, const char *name, const char *prefix)
 {
-    const char *text = file_read(AT_FDCWD, path_join(directory, name), O_NOFOLLOW, PATH_MAX, NULL);
+    const char *text = file_load(AT_FDCWD, path_join(directory, name), O_NOFOLLOW, PATH_MAX, NULL);
     const char *path = text ? text_after(text, prefix) : NULL;
     return path ? resolve_from(directory, text_trim(path)) : NULL;
 }

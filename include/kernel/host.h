@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base.h"
+#include "wire/pinned.h"
 
 #include <fcntl.h>
 #include <sys/inotify.h>
@@ -62,9 +63,6 @@ long host_map(void *address, size_t length, int protection, int flags, int descr
               int64_t offset);
 int host_unmap(void *address, size_t length);
 
-#define HOST_FILE_EVENTS \
-    (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE | IN_DELETE | IN_DELETE_SELF | \
-     IN_MOVE_SELF)
 /* The non-blocking inotify descriptor, or why the host gave none. */
 int host_file_events(void);
 /* Asks for HOST_FILE_EVENTS on a path within the numbered launch source. Returns the watch. */

@@ -2,9 +2,9 @@
  * under interpose-oci. */
 #include "host_calls.h"
 
-#include "kernel/host.h"
 #include "platform/abi/guest_calls.h"
 #include "platform/abi/slot.h"
+#include "wire/pinned.h"
 
 #include <asm/ioctls.h>
 #include <asm/prctl.h>

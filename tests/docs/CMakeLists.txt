@@ -1,7 +1,7 @@
 # Two pages of docs/ are made from tables in the source. The target docs writes them, and a test
 # checks that they are current.
 add_executable(generate_docs generate_docs.c)
-target_link_libraries(generate_docs PRIVATE commands)
+target_link_libraries(generate_docs PRIVATE sees_all commands)
 add_custom_target(docs)
 
 foreach(page host-calls compatibility)

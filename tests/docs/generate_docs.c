@@ -45,7 +45,7 @@ static void print_host_calls(void)
 {
     struct surface plain = {0};
     puts("# Host calls\n");
-    print_notice("platform/host_calls.c");
+    print_notice("platform/filter/host_calls.c");
     puts("These are all the calls that a sandbox's processes can make to the host's kernel once\n"
          "they are confined. The seccomp filters are generated from the same table, and no policy\n"
          "or workload adds to it. `interpose surface [--strict] [--oci] [--json]` prints it.\n");

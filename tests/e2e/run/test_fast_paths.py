@@ -62,7 +62,7 @@ class FastPaths(Case):
         tree = self.workspace / "tree"
         tree.mkdir()
         self.native(program, "helper_make_tree", cwd=tree)
-        source = (SOURCE / "tests/guest/scan_test.c").read_text()
+        source = (SOURCE / "tests/guest/file/scan_test.c").read_text()
         for case in re.findall(r"^TEST\((\w+)\)", source, re.M):
             result = self.sandbox(program, case, flags=("--rm", "--env", f"TREE={tree}"))
             self.assertEqual(result.stdout, f"ok {case}\n")

@@ -75,7 +75,7 @@ struct file {
     struct dentry *dentry; /* NULL for a file with no path */
     struct node *node;
     struct list watchers;
-    /* Given at its first large read, and anew if node->writer_opens has moved: see lease.h. */
+    /* Given at its first large read, and anew if node->writer_opens has moved: see delegation.h. */
     uint64_t view_name, view_writer_opens;
 
     /* The VFS's own. */

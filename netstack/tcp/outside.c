@@ -6,7 +6,7 @@
  * is edge-triggered: readable and writable stay set until the host says EAGAIN.
  *
  * A guest that reads in bulk gets the bytes straight from the stream. Its queue then holds only a
- * few, which are there to make the socket readable. While tcp_intake.c has laid bytes out for
+ * few, which are there to make the socket readable. While tcp_read_buffer.c has laid bytes out for
  * the guest, nothing more is read.
  */
 #include "outside.h"

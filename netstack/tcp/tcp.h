@@ -135,7 +135,7 @@ bool tcp_is_writable(const struct tcp_socket *self);
 /* How many bytes of the stream have been read. */
 uint64_t tcp_read_position(const struct tcp_socket *self);
 
-/* tcp_intake.c */
+/* tcp_read_buffer.c */
 
 /*
  * For when the connection's end is near: puts what is unread back in the receive queue, and begins

@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "ahead.h"
+#include "fastpath.h"
 #include "layout.h"
 #include "platform/abi/x86_64/registers.h"
 

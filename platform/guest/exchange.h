@@ -34,7 +34,7 @@ size_t guest_memory_read(struct thread *thread, void *to, guest_address from, si
 size_t guest_memory_write(struct thread *thread, guest_address to, const void *from, size_t length);
 extern bool guest_memory_through_slot;
 
-/* commons.c. They start out zeroed. */
+/* shared_area.c. They start out zeroed. */
 MUST_CHECK int commons_create(struct space *space);
 void commons_note_birth(struct space *space);
 void commons_forbid_reuse(struct space *space);

@@ -103,7 +103,7 @@ static inline bool stub_give_status(const struct file_status *status, uint64_t b
     return !stub_copy((void *)buffer, size == STAT_BYTES ? status->stat : status->statx, size);
 }
 
-/* lease.c */
+/* delegation.c */
 bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result);
 /* Answers a poll of one descriptor, if its lease has bytes to read. */
 bool stub_poll_lease(const struct slot *slot, const uint64_t arguments[6]);
@@ -138,7 +138,7 @@ bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long nu
                         const uint64_t arguments[6], int64_t *result);
 void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result);
 
-/* sheets.c */
+/* prefetch.c */
 bool stub_use_sheets(struct slot *slot, const struct lookup *lookup, int64_t *result);
 
 /* memory.c */

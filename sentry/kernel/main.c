@@ -1,7 +1,7 @@
 /* interpose-sentry: the guest's kernel. include/wire/launch.h says how it is started. */
 #include "kernel/report.h"
 #include "platform/platform.h"
-#include "sentry/fastpath/ahead.h"
+#include "sentry/fastpath/fastpath.h"
 #include "sentry/kernel/launch/control.h"
 #include "sentry/kernel/task/life.h"
 #include "sentry/kernel/trace/tracing.h"

@@ -22,7 +22,7 @@ static long abort_with_report(void);
 
 #include "kernel/netstack.h"
 #include "kernel/vfs.h"
-#include "sentry/fastpath/ahead.h"
+#include "sentry/fastpath/fastpath.h"
 #include "sentry/kernel/ipc/ipc.h"
 #include "sentry/kernel/launch/control.h"
 #include "sentry/kernel/task/life.h"

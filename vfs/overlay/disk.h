@@ -133,7 +133,7 @@ const char *disk_path(const struct dentry *dentry, const char *name);
 /* The same from the real root, with its leading slash. The buffer has room for any other name. */
 char *disk_guest_path(const struct dentry *directory, const char *name);
 
-/* disk_prefetch.c */
+/* disk_early_lookup.c */
 /*
  * Makes the host calls for those of the names that are in no cache and have no mask, without the
  * kernel lock. Returns false if the tree may have changed meanwhile. Each needs prefetch_end,

@@ -46,7 +46,7 @@ struct pipe_end {
     uint64_t writer_opens;
 };
 
-/* pipe_nap.c */
+/* pipe_coalesce.c */
 /* Takes in what a writer has spooled. It comes before every look at the pipe. */
 struct pipe *pipe_settled(struct pipe *pipe);
 /* As pipe_wait_for_data, for a reader that would wait and has room for much. */

@@ -13,8 +13,8 @@
 #include "platform/sched/scheduler.h"
 #include "sentry/kernel/ipc/ipc.h"
 #include "sentry/kernel/task/life.h"
-#include "sentry/mm/seed.h"
 #include "sentry/mm/sites.h"
+#include "sentry/mm/zygote.h"
 #include "sentry/proc/proc.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "kernel/vfs.h"
 #include "life.h"
 #include "sentry/kernel/time/timers.h"
-#include "sentry/mm/seed.h"
+#include "sentry/mm/zygote.h"
 #include "sentry/syscalls/syscall.h"
 
 #include <errno.h>

@@ -7,7 +7,7 @@
  */
 #include "life.h"
 #include "platform/sched/scheduler.h"
-#include "sentry/fastpath/lease.h"
+#include "sentry/fastpath/delegation.h"
 #include "sentry/kernel/ipc/futex.h"
 #include "sentry/kernel/time/timers.h"
 #include "sentry/kernel/trace/tracing.h"

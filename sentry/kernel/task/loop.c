@@ -1,7 +1,7 @@
 /* What a task's fiber does all its life: take an event from the guest, serve it, and resume. */
 #include "kernel/report.h"
 #include "life.h"
-#include "sentry/fastpath/ahead.h"
+#include "sentry/fastpath/fastpath.h"
 #include "sentry/kernel/trace/tracing.h"
 #include "sentry/syscalls/dispatch.h"
 

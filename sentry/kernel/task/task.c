@@ -5,7 +5,7 @@
 #include "kernel/vfs.h"
 #include "life.h"
 #include "platform/sched/scheduler.h"
-#include "sentry/fastpath/lease.h"
+#include "sentry/fastpath/delegation.h"
 #include "sentry/kernel/ipc/ipc.h"
 
 #include <errno.h>

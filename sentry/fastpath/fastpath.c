@@ -3,9 +3,9 @@
  * see: an answer to keep, a lease, or a sheet. All lapse when any file changes, or with the epoch
  * in which the host's files are trusted.
  */
-#include "ahead.h"
+#include "fastpath.h"
 
-#include "lease.h"
+#include "delegation.h"
 #include "sentry/syscalls/file/paths.h"
 
 #include <sys/mman.h>

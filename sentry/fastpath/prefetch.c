@@ -3,8 +3,8 @@
  * names with credits. It earns a few for each name that it uses, and a fraction of one for each
  * lookup that a sheet could have saved.
  */
+#include "delegation.h"
 #include "kernel/host.h"
-#include "lease.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "lease.h"
+#include "delegation.h"
 
 #include "kernel/host.h"
 #include "kernel/netstack.h"

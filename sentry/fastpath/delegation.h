@@ -1,5 +1,6 @@
 /*
- * The sentry's side of an address space's leases and sheets; platform/abi/ahead.h has the stub's.
+ * The sentry's side of an address space's leases and sheets; platform/abi/fastpath.h has the
+ * stub's.
  *
  * A lease is a claim on a descriptor, so the table ends it before anything looks there. There is
  * none on a file whose reading or closing anyone could notice. What the stub has written in a
@@ -61,7 +62,7 @@ void lease_after_map(struct task *task, int descriptor, guest_address address, s
 
 void lease_write_status(struct file_status *to, const struct statx *status);
 
-/* sheet.c */
+/* prefetch.c */
 /*
  * The task has just used this path in a directory with a scan: sends the neighbours, if sheets have
  * been paying. open_flags is -1 after a stat. It gives up the kernel lock.

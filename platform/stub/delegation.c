@@ -1,4 +1,4 @@
-/* Route 2: calls on descriptors that the sentry has leased. ahead.h has the rules. */
+/* Route 2: calls on descriptors that the sentry has leased. fastpath.h has the rules. */
 #include "stub.h"
 
 #include <linux/fcntl.h>

@@ -1,4 +1,4 @@
-#include "seed.h"
+#include "zygote.h"
 
 #include "kernel/file_calls.h"
 #include "platform/sched/scheduler.h"

@@ -76,7 +76,7 @@ struct file {
     struct node *node;
     struct list watchers;
     /* Given at its first large read, and anew if node->writer_opens has moved: see delegation.h. */
-    uint64_t view_name, view_writer_opens;
+    uint64_t read_map_name, read_map_writer_opens;
 
     /* The VFS's own. */
     struct sleep_lock offset_lock; /* of a regular file or directory */

@@ -23,7 +23,7 @@
 /* flags may hold AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. Gives a reference. Never parks. */
 MUST_CHECK int vfs_find(int directory, const char *path, int flags, struct dentry **dentry);
 /* Host calls made ahead of a lookup or an open. Set parent to NULL, and end it afterwards. */
-struct prefetch {
+struct early_lookup {
     struct dentry *parent;
     char name[NAME_MAX + 1];
     struct statx status;
@@ -31,8 +31,8 @@ struct prefetch {
     bool found;
 };
 /* For an open that only reads. */
-void prefetch_begin(struct prefetch *prefetch, int directory, const char *path);
-void prefetch_end(struct prefetch *prefetch);
+void early_lookup_begin(struct early_lookup *early, int directory, const char *path);
+void early_lookup_end(struct early_lookup *early);
 
 /* Whether nobody could tell when the file is opened, read or closed. */
 bool dentry_is_unobserved(const struct dentry *dentry);

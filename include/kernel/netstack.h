@@ -102,9 +102,9 @@ MUST_CHECK ssize_t socket_receive(struct socket *socket, struct socket_message *
  * buffer, to be read there under the claim. Returns their count, or 0 if there is to be no claim.
  * The socket ends the claim when its connection changes. Then taken bytes count as read.
  */
-size_t socket_begin_intake(struct socket *socket, struct descriptor_claim *claim, void *bytes,
-                           size_t capacity, size_t read_size);
-void socket_end_intake(struct socket *socket, const void *bytes, size_t taken);
+size_t socket_begin_read_buffer(struct socket *socket, struct descriptor_claim *claim, void *bytes,
+                                size_t capacity, size_t read_size);
+void socket_end_read_buffer(struct socket *socket, const void *bytes, size_t taken);
 /* The error that the next call will report. Taking it clears it; 0 means none. */
 int socket_take_error(struct socket *socket);
 void socket_defer_error(struct socket *socket, int error);

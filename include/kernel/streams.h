@@ -31,11 +31,11 @@ MUST_CHECK int pipe_create(int flags, struct file *ends[2]);
 struct pipe *pipe_of(const struct file *file);
 /*
  * Whether up to length bytes of writes may gather under the claim. That is so while the pipe's
- * reader naps and nobody else waits on it. The pipe ends the claim before anything looks at it, and
- * settling must then hand the bytes over.
+ * reader is coalescing and nobody else waits on it. The pipe ends the claim before anything looks
+ * at it, and settling must then hand the bytes over.
  */
-bool pipe_begin_spool(struct file *file, struct descriptor_claim *claim, size_t length);
-void pipe_end_spool(struct file *file, void *bytes, size_t length);
+bool pipe_begin_write_buffer(struct file *file, struct descriptor_claim *claim, size_t length);
+void pipe_end_write_buffer(struct file *file, void *bytes, size_t length);
 
 /*
  * For splice, tee and sendfile, which check access modes and that the two pipes differ. These

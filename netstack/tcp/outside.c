@@ -77,7 +77,7 @@ static ssize_t read_once(struct tcp_socket *self, size_t size)
 static void reset(struct tcp_socket *self)
 {
     struct socket *socket = socket_get(tcp_socket(self));
-    tcp_stop_intakes(self);
+    tcp_stop_read_buffers(self);
     while (self->stream && self->stream->descriptor >= 0 && !self->fin_received &&
            socket->received.bytes < SALVAGE_MAX && read_once(self, TCP_PACKET_BYTES) > 0)
         continue;
@@ -103,7 +103,8 @@ static void meet_end(struct tcp_socket *self, ssize_t result)
 
 static bool may_read(const struct tcp_socket *self)
 {
-    return self->stream && self->stream->readable && !self->fin_received && !self->intake.claim;
+    return self->stream && self->stream->readable && !self->fin_received &&
+           !self->read_buffer.claim;
 }
 
 static void refill(struct tcp_socket *self)
@@ -202,11 +203,11 @@ static void ready(struct host_watch *watch, uint32_t events)
     stream->writable |= (events & (POLLOUT | POLLHUP | POLLERR)) != 0;
     stream->hung_up |= (events & (POLLRDHUP | POLLHUP | POLLERR)) != 0;
     /* What stays in the stream has arrived all the same, and that is an edge. */
-    if ((events & POLLIN) && (self->reads_in_bulk || self->intake.claim) &&
+    if ((events & POLLIN) && (self->reads_in_bulk || self->read_buffer.claim) &&
         socket->received.bytes > 0)
         socket_wake(socket, EVENTS_READABLE);
     if (stream->hung_up)
-        tcp_stop_intakes(self);
+        tcp_stop_read_buffers(self);
     refill(self);
     if (self->stream && !self->timer.armed)
         transmit(self);

@@ -60,7 +60,7 @@ struct tcp_socket {
         size_t read_size;      /* of the read that it followed */
         uint64_t paused_until; /* in bytes received */
         bool is_stopped;
-    } intake;
+    } read_buffer;
 
     enum {
         URGENT_NONE,
@@ -139,9 +139,9 @@ uint64_t tcp_read_position(const struct tcp_socket *self);
 
 /*
  * For when the connection's end is near: puts what is unread back in the receive queue, and begins
- * no further intake. If memory is short, that ends the connection.
+ * no further read buffer. If memory is short, that ends the connection.
  */
-void tcp_stop_intakes(struct tcp_socket *self);
+void tcp_stop_read_buffers(struct tcp_socket *self);
 
 /* tcp_options.c */
 

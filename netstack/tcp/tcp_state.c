@@ -21,8 +21,8 @@ void tcp_begin(struct tcp_socket *self, const struct tcp_link *link)
     netstack_counters.tcp_accepts += socket->file == NULL;
     self->state = TCP_SYN_SENT;
     self->link = link;
-    self->intake.is_stopped = false;
-    self->intake.paused_until = 0;
+    self->read_buffer.is_stopped = false;
+    self->read_buffer.paused_until = 0;
 }
 
 void tcp_establish(struct tcp_socket *self)
@@ -41,7 +41,7 @@ void tcp_finish(struct tcp_socket *self, int error, bool reset)
 {
     struct socket *socket = tcp_socket(self);
     const struct tcp_link *link = self->link;
-    tcp_stop_intakes(self);
+    tcp_stop_read_buffers(self);
     if (self->state == TCP_CLOSE)
         return;
     if (self->state == TCP_TIME_WAIT)

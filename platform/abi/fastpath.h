@@ -19,7 +19,7 @@ enum generation {
 };
 
 /* Comes with each result: whether the stub may give it again, and under which generations. */
-struct keeping {
+struct cache_hint {
     bool allowed;
     uint64_t generations[GENERATION_COUNT];
 };
@@ -32,16 +32,16 @@ struct file_status {
     unsigned char stat[STAT_BYTES];
 };
 
-/* What else a lease is good for, beside fcntl's flags and the status. */
+/* What else a delegation is good for, beside fcntl's flags and the status. */
 enum offer_kind {
     OFFER_PLAIN,
     OFFER_BYTES,   /* reading and seeking */
     OFFER_LISTING, /* getdents: the whole listing is at bytes, and end is the offset after it */
     OFFER_LISTED,  /* getdents, which is at the end */
-    OFFER_MAPPING, /* mmap over the mapping at bytes, made when the journal's head was end */
+    OFFER_MAPPING, /* mmap over the mapping at bytes, made when the map log's head was end */
     OFFER_SINK,    /* writing, to no effect */
-    OFFER_SPOOL,   /* writing up to length bytes, which gather in the spool; close crosses */
-    OFFER_INTAKE,  /* reading all but the last of length bytes, and poll; close crosses */
+    OFFER_WRITE_BUFFER, /* writing up to length bytes, which gather there; close crosses */
+    OFFER_READ_BUFFER,  /* reading all but the last of length bytes, and poll; close crosses */
 };
 
 /* Addresses are the guest's. The last three kinds, and close, outlast the offer's generation. */
@@ -57,81 +57,83 @@ struct offer {
 };
 
 /*
- * A descriptor that the threads may use by themselves, at index descriptor % LEASES. They change
- * state by compare-and-swap, and trust what they have read only if its turn has not moved. The
- * sentry takes state back before anything else looks at the descriptor, and applies what it finds.
+ * A descriptor that the threads may use by themselves, at index descriptor % DELEGATIONS. They
+ * change state by compare-and-swap, and trust what they have read only if its turn has not moved.
+ * The sentry takes state back before anything else looks at the descriptor, and applies what it
+ * finds.
  *
- * Opening a file from a sheet takes over the number of a lease that is closed. The state then names
- * the sheet's entry, whose offer stands in for the lease's own.
+ * Opening a file from a prefetch takes over the number of a delegation that is closed. The state
+ * then names the prefetch's entry, whose offer stands in for the delegation's own.
  */
-struct lease {
+struct delegation {
     _Atomic uint64_t state;
     int32_t descriptor;
     struct offer offer;
 };
 
-#define LEASES 16
-#define LEASE_ENTRY_SHIFT 34 /* sheet * SHEET_ENTRIES + entry + 1, or 0 */
-#define LEASE_OFFSET ((1UL << LEASE_ENTRY_SHIFT) - 1)
-#define LEASE_CLOSE_ON_EXEC (1UL << 43)
-#define LEASE_CLOSED (1UL << 44)
-#define LEASE_HELD (1UL << 45)
-#define LEASE_TURN (1UL << 46) /* the lowest bit of a counter */
+#define DELEGATIONS 16
+#define DELEGATION_ENTRY_SHIFT 34 /* prefetch * PREFETCH_ENTRIES + entry + 1, or 0 */
+#define DELEGATION_OFFSET ((1UL << DELEGATION_ENTRY_SHIFT) - 1)
+#define DELEGATION_CLOSE_ON_EXEC (1UL << 43)
+#define DELEGATION_CLOSED (1UL << 44)
+#define DELEGATION_HELD (1UL << 45)
+#define DELEGATION_TURN (1UL << 46) /* the lowest bit of a counter */
 
-static inline uint64_t lease_turn(uint64_t state)
+static inline uint64_t delegation_turn(uint64_t state)
 {
-    return state & ~(LEASE_TURN - 1);
+    return state & ~(DELEGATION_TURN - 1);
 }
 
-static inline unsigned lease_entry(uint64_t state)
+static inline unsigned delegation_entry(uint64_t state)
 {
-    return (state & (LEASE_CLOSE_ON_EXEC - 1)) >> LEASE_ENTRY_SHIFT;
+    return (state & (DELEGATION_CLOSE_ON_EXEC - 1)) >> DELEGATION_ENTRY_SHIFT;
 }
 
 /* A thread's room for the file that it has just opened. */
-#define PARCEL_BYTES (32 * KIB)
-struct parcel {
+#define INLINE_FILE_BYTES (32 * KIB)
+struct inline_file {
     struct file_status status;
-    unsigned char bytes[PARCEL_BYTES];
+    unsigned char bytes[INLINE_FILE_BYTES];
 };
 
-#define SHEETS 8
-#define SHEET_ENTRIES 32
-#define SHEET_BYTES (128 * KIB)
-#define SHEET_PATH_WORDS 32
-#define SPOOL_BYTES (8 * KIB)
-#define INTAKE_BYTES (516 * KIB)
+#define PREFETCHES 8
+#define PREFETCH_ENTRIES 32
+#define PREFETCH_BYTES (128 * KIB)
+#define PREFETCH_PATH_WORDS 32
+#define WRITE_BUFFER_BYTES (8 * KIB)
+#define READ_BUFFER_BYTES (516 * KIB)
 
-/* Sheets are of statuses alone, or of files that are open as well. */
-enum sheet_use {
-    SHEET_STATUS,
-    SHEET_OPEN,
-    SHEET_USES
+/* Prefetches are of statuses alone, or of files that are open as well. */
+enum prefetch_use {
+    PREFETCH_STATUS,
+    PREFETCH_OPEN,
+    PREFETCH_USES
 };
 
 /*
  * Files of one directory that a scan will probably come to next, by the paths that it would use.
- * None is a symlink. Before the sentry rewrites a sheet it zeroes version and turns every lease.
+ * None is a symlink. Before the sentry rewrites a prefetch it zeroes version and turns every
+ * delegation.
  */
-struct sheet {
+struct prefetch {
     _Alignas(64) _Atomic uint64_t version;
     uint64_t generation;
-    uint64_t scan;               /* of the directory where the paths start; 0 for the working one */
-    int32_t flags;               /* with which the files were opened */
-    _Atomic uint32_t unopened;   /* a bit for each entry that can be opened, which is only once */
-    uint8_t tags[SHEET_ENTRIES]; /* of the paths; 0 for no entry */
+    uint64_t scan;             /* of the directory where the paths start; 0 for the working one */
+    int32_t flags;             /* with which the files were opened */
+    _Atomic uint32_t unopened; /* a bit for each entry that can be opened, which is only once */
+    uint8_t tags[PREFETCH_ENTRIES]; /* of the paths; 0 for no entry */
 };
 
-struct sheet_contents {
-    struct sheet_entry {
+struct prefetch_contents {
+    struct prefetch_entry {
         struct offer offer;
-        uint64_t path[SHEET_PATH_WORDS]; /* padded with zeroes to a word */
+        uint64_t path[PREFETCH_PATH_WORDS]; /* padded with zeroes to a word */
         struct file_status status;
-    } entries[SHEET_ENTRIES];
-    unsigned char bytes[SHEET_BYTES];
+    } entries[PREFETCH_ENTRIES];
+    unsigned char bytes[PREFETCH_BYTES];
 };
 
-_Static_assert(SHEETS *SHEET_ENTRIES < LEASE_CLOSE_ON_EXEC >> LEASE_ENTRY_SHIFT,
+_Static_assert(PREFETCHES *PREFETCH_ENTRIES < DELEGATION_CLOSE_ON_EXEC >> DELEGATION_ENTRY_SHIFT,
                "too many entries");
 
 static inline uint64_t path_hash(const uint64_t *words, size_t count)
@@ -149,21 +151,21 @@ static inline uint8_t path_tag(uint64_t hash)
 
 /* What a thread may use of it: a vfork child, for one, has descriptors and ids of its own. */
 enum {
-    SHARES_LEASES = 1,
-    SHARES_SHEETS = 2,
+    SHARES_DELEGATIONS = 1,
+    SHARES_PREFETCHES = 2,
 };
 
-struct ahead {
-    _Atomic int32_t none_free_below; /* of the descriptors that have no lease */
-    bool has_sheets;
-    _Alignas(64) atomic_flag spooling; /* the threads' own lock */
-    struct sheet sheets[SHEETS];
-    struct lease leases[LEASES];
+struct fastpath {
+    _Atomic int32_t none_free_below; /* of the descriptors that have no delegation */
+    bool has_prefetches;
+    _Alignas(64) atomic_flag write_buffer_lock; /* the threads' own lock */
+    struct prefetch prefetches[PREFETCHES];
+    struct delegation delegations[DELEGATIONS];
 };
 
 /* The large parts, which most processes never touch. */
-struct ahead_store {
-    unsigned char spool[SPOOL_BYTES];
-    struct sheet_contents contents[SHEETS];
-    unsigned char intake[INTAKE_BYTES];
+struct fastpath_buffers {
+    unsigned char write_buffer[WRITE_BUFFER_BYTES];
+    struct prefetch_contents contents[PREFETCHES];
+    unsigned char read_buffer[READ_BUFFER_BYTES];
 };

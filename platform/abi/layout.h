@@ -28,12 +28,12 @@
 #define STUB_PUBLISHED (STUB_BASE + 0x2fff0000)
 #define STUB_DOORBELLS (STUB_BASE + 0x30000000)
 
-/* Shared with the sentry alone: struct commons, which ends in the threads' slots. */
-#define STUB_COMMONS (STUB_DOORBELLS + 0x20000)
+/* Shared with the sentry alone: struct shared_area, which ends in the threads' slots. */
+#define STUB_SHARED_AREA (STUB_DOORBELLS + 0x20000)
 
 /* Parts of files that the first threads are reading in large pieces. */
-#define STUB_VIEWS (STUB_BASE + 0x60000000)
-#define STUB_VIEW_BYTES 0x1000000
-#define STUB_VIEW_COUNT 32
+#define STUB_READ_MAPS (STUB_BASE + 0x60000000)
+#define STUB_READ_MAP_BYTES 0x1000000
+#define STUB_READ_MAP_COUNT 32
 
 #define STUB_END (STUB_BASE + 0x80000000)

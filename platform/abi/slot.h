@@ -50,7 +50,7 @@ enum slot_command {
     COMMAND_RETURN,       /* to the guest, with result */
     COMMAND_SET_CONTEXT,  /* to the guest, with registers; operands: CONTEXT_* bits, image offset */
     COMMAND_GET_CONTEXT,  /* the bases, and the vector state at offset 0; result is its length */
-    COMMAND_BATCH,        /* operands: count, offset, BATCH_* bits, journal head to expect */
+    COMMAND_BATCH,        /* operands: count, offset, BATCH_* bits, map log head to expect */
     COMMAND_FUTEX,        /* operands are the arguments; a kick ends it with -EINTR */
     COMMAND_CLONE_THREAD, /* operands: the new thread's index; result is its host tid */
     COMMAND_FORK,         /* operands: the child's ticket */
@@ -67,7 +67,7 @@ enum {
 };
 
 enum {
-    BATCH_IF_UNCHANGED = 1, /* fails with -EAGAIN unless the journal's head is as given */
+    BATCH_IF_UNCHANGED = 1, /* fails with -EAGAIN unless the map log's head is as given */
     BATCH_PATCH = 2,        /* code is briefly not executable: other threads retry their faults */
 };
 
@@ -139,17 +139,17 @@ struct slot {
     struct window windows[SLOT_WINDOWS]; /* sent ahead with a call */
     struct window writes[SLOT_WRITES];
     struct task_mirror mirror;
-    struct keeping keeping;
+    struct cache_hint cache_hint;
     struct fault fault;
     uint64_t fs_base, gs_base;
     _Alignas(64) uint64_t call_count, trap_count; /* for --diagnostic statistics */
-    uint32_t sheet_uses[SHEET_USES];
+    uint32_t prefetch_uses[PREFETCH_USES];
     _Alignas(64) unsigned char data[SLOT_DATA_BYTES];
-    struct parcel parcel;
+    struct inline_file inline_file;
 };
 
 /* A host call that changed the memory map, and its result. A fork is entered as clone. */
-struct journal_entry {
+struct map_log_entry {
     int32_t number;
     int32_t descriptor;
     uint64_t arguments[4];
@@ -157,18 +157,18 @@ struct journal_entry {
     int64_t result;
 };
 
-#define JOURNAL_ENTRIES 64
+#define MAP_LOG_ENTRIES 64
 
-struct commons {
-    _Atomic uint32_t journal_head; /* moved by the stub, under its memory lock */
-    _Atomic uint32_t journal_tail;
+struct shared_area {
+    _Atomic uint32_t map_log_head; /* moved by the stub, under its memory lock */
+    _Atomic uint32_t map_log_tail;
     uint32_t memory_shortcuts; /* whether the stub may change the map unasked */
     uint32_t traps_to_report;  /* how many of a thread's first traps cross, whatever the call */
     uint64_t break_start;
     uint64_t break_end;
-    struct ahead ahead;
-    struct journal_entry journal[JOURNAL_ENTRIES];
-    struct ahead_store store;
+    struct fastpath fastpath;
+    struct map_log_entry map_log[MAP_LOG_ENTRIES];
+    struct fastpath_buffers buffers;
     struct slot slots[SPACE_THREADS_MAX];
 };
 
@@ -181,14 +181,14 @@ struct commons {
 struct doorbell {
     _Alignas(64) _Atomic uint64_t summary; /* which words to look at */
     _Atomic uint32_t asleep;               /* the server is in a futex wait on this */
-    _Atomic uint32_t invited;              /* by another server, to try being a lookout */
+    _Atomic uint32_t invited;              /* by another server, to try being a polling server */
     _Atomic uint64_t words[BELL_WORDS];
 };
 
 struct doorbells {
-    _Atomic uint64_t crowded_until; /* in ticks: nobody polls before then */
-    _Atomic uint32_t crowded_for;   /* in microseconds, the last time */
-    _Atomic uint32_t lookouts;      /* servers that are polling on a CPU which nobody else wants */
+    _Atomic uint64_t crowded_until;   /* in ticks: nobody polls before then */
+    _Atomic uint32_t crowded_for;     /* in microseconds, the last time */
+    _Atomic uint32_t polling_servers; /* a bit for each; nobody else wants their CPUs */
     struct doorbell bells[SERVERS_MAX];
 };
 
@@ -228,7 +228,7 @@ struct template_facts {
 enum {
     TEMPLATE_PUBLISHED,
     TEMPLATE_DOORBELLS,
-    TEMPLATE_COMMONS,
+    TEMPLATE_SHARED_AREA,
 };
 
 /* The exit statuses of a stub that cannot start. */
@@ -237,12 +237,13 @@ enum {
     TEMPLATE_UNSUPPORTED_CPU,
 };
 
-/* How a forked child maps the commons that it is lent: shared, fixed, for reading and writing. */
-#define COMMONS_MAP_ARGUMENTS ((uint64_t[6]){STUB_COMMONS, sizeof(struct commons), 0x3, 0x11})
+/* How a forked child maps the area that it is lent: shared, fixed, for reading and writing. */
+#define SHARED_AREA_MAP_ARGUMENTS \
+    ((uint64_t[6]){STUB_SHARED_AREA, sizeof(struct shared_area), 0x3, 0x11})
 
 _Static_assert(STUB_LOOKUPS + SPACE_THREADS_MAX * STUB_LOOKUPS_BYTES <= STUB_PUBLISHED, "overlap");
-_Static_assert(sizeof(struct doorbells) <= STUB_COMMONS - STUB_DOORBELLS, "doorbells overflow");
-_Static_assert(sizeof(struct commons) <= STUB_VIEWS - STUB_COMMONS, "commons overflow");
+_Static_assert(sizeof(struct doorbells) <= STUB_SHARED_AREA - STUB_DOORBELLS, "doorbells overflow");
+_Static_assert(sizeof(struct shared_area) <= STUB_READ_MAPS - STUB_SHARED_AREA, "area overflows");
 
 static inline bool range_meets_stub(uint64_t address, uint64_t length)
 {

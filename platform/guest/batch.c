@@ -67,20 +67,20 @@ int64_t thread_run_batch(struct thread *thread, struct batch *batch)
     slot->operands[0] = batch->count;
     slot->operands[1] = offset;
     slot->operands[2] = batch->flags;
-    slot->operands[3] = thread->space->journal_tail;
+    slot->operands[3] = thread->space->map_log_tail;
     thread->approvals = batch->steps;
     thread->approval_count = batch->count;
     return exchange_command(thread, COMMAND_BATCH);
 }
 
-bool space_next_change(struct space *space, struct journal_entry *entry)
+bool space_next_change(struct space *space, struct map_log_entry *entry)
 {
-    struct commons *commons = space->commons;
-    uint32_t waiting = commons->journal_head - space->journal_tail;
-    if (waiting == 0 || waiting > JOURNAL_ENTRIES)
+    struct shared_area *shared_area = space->shared_area;
+    uint32_t waiting = shared_area->map_log_head - space->map_log_tail;
+    if (waiting == 0 || waiting > MAP_LOG_ENTRIES)
         return false;
-    *entry = commons->journal[space->journal_tail++ % JOURNAL_ENTRIES];
-    atomic_store_explicit(&commons->journal_tail, space->journal_tail, memory_order_release);
+    *entry = shared_area->map_log[space->map_log_tail++ % MAP_LOG_ENTRIES];
+    atomic_store_explicit(&shared_area->map_log_tail, space->map_log_tail, memory_order_release);
     atomic_signal_fence(memory_order_seq_cst);
     return true;
 }

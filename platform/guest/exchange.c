@@ -20,7 +20,7 @@ void thread_set_current(struct thread *thread)
 
 guest_address thread_address_of(const struct thread *thread, const void *in_slot)
 {
-    return STUB_COMMONS + ((const char *)in_slot - (const char *)thread->space->commons);
+    return STUB_SHARED_AREA + ((const char *)in_slot - (const char *)thread->space->shared_area);
 }
 
 void exchange_answer_bell(unsigned bell)
@@ -107,7 +107,7 @@ enum slot_event thread_await(struct thread *thread)
     struct space *space = thread->space;
     if (!space->is_born && space->pid) {
         space->is_born = true;
-        commons_note_birth(space);
+        shared_area_note_birth(space);
         thread->approval_count = 0;
     }
     return thread->event;

@@ -34,11 +34,11 @@ size_t guest_memory_read(struct thread *thread, void *to, guest_address from, si
 size_t guest_memory_write(struct thread *thread, guest_address to, const void *from, size_t length);
 extern bool guest_memory_through_slot;
 
-/* shared_area.c. They start out zeroed. */
-MUST_CHECK int commons_create(struct space *space);
-void commons_note_birth(struct space *space);
-void commons_forbid_reuse(struct space *space);
-void commons_release(struct space *space);
+/* shared_area.c. An area starts out zeroed. */
+MUST_CHECK int shared_area_create(struct space *space);
+void shared_area_note_birth(struct space *space);
+void shared_area_forbid_reuse(struct space *space);
+void shared_area_release(struct space *space);
 
 /* space.c */
 void spaces_start(unsigned thread_limit);

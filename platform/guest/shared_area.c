@@ -16,47 +16,47 @@
 #define REUSED_BYTES_MAX ((int64_t)(96 * KIB))
 
 static struct spare {
-    struct commons *commons;
+    struct shared_area *shared_area;
     int descriptor;
 } spares[SPARES_MAX];
 static size_t spare_count;
 static size_t kept_count;
 
-int commons_create(struct space *space)
+int shared_area_create(struct space *space)
 {
     struct spare spare;
     if (spare_count)
         spare = spares[--spare_count];
     else
-        spare.descriptor =
-            host_shared_memory("commons", sizeof(struct commons), (void **)&spare.commons);
+        spare.descriptor = host_shared_memory("shared_area", sizeof(struct shared_area),
+                                              (void **)&spare.shared_area);
     if (spare.descriptor < 0)
         return -ENOMEM;
-    space->commons = spare.commons;
-    space->commons_descriptor = spare.descriptor;
-    space->commons_are_reusable = kept_count < KEPT_DESCRIPTORS_MAX;
-    kept_count += space->commons_are_reusable;
+    space->shared_area = spare.shared_area;
+    space->shared_area_descriptor = spare.descriptor;
+    space->shared_area_is_reusable = kept_count < KEPT_DESCRIPTORS_MAX;
+    kept_count += space->shared_area_is_reusable;
     return 0;
 }
 
-void commons_note_birth(struct space *space)
+void shared_area_note_birth(struct space *space)
 {
-    if (space->commons_are_reusable || space->commons_descriptor < 0)
+    if (space->shared_area_is_reusable || space->shared_area_descriptor < 0)
         return;
-    host_close(space->commons_descriptor);
-    space->commons_descriptor = -1;
+    host_close(space->shared_area_descriptor);
+    space->shared_area_descriptor = -1;
 }
 
-void commons_forbid_reuse(struct space *space)
+void shared_area_forbid_reuse(struct space *space)
 {
-    kept_count -= space->commons_are_reusable;
-    space->commons_are_reusable = false;
+    kept_count -= space->shared_area_is_reusable;
+    space->shared_area_is_reusable = false;
     if (space->is_born)
-        commons_note_birth(space);
+        shared_area_note_birth(space);
 }
 
 /* Zeroes every page that exists. Returns false if there are too many to be worth keeping. */
-static bool wipe(struct commons *commons, int descriptor)
+static bool wipe(struct shared_area *shared_area, int descriptor)
 {
     for (int64_t end = 0, total = 0;;) {
         int64_t start = host_seek(descriptor, end, SEEK_DATA);
@@ -66,19 +66,19 @@ static bool wipe(struct commons *commons, int descriptor)
         total += end - start;
         if (end <= start || total > REUSED_BYTES_MAX)
             return false;
-        memset((char *)commons + start, 0, end - start);
+        memset((char *)shared_area + start, 0, end - start);
     }
 }
 
-void commons_release(struct space *space)
+void shared_area_release(struct space *space)
 {
-    kept_count -= space->commons_are_reusable;
-    if (space->commons_are_reusable && space->reaped && spare_count < SPARES_MAX &&
-        wipe(space->commons, space->commons_descriptor)) {
-        spares[spare_count++] = (struct spare){space->commons, space->commons_descriptor};
+    kept_count -= space->shared_area_is_reusable;
+    if (space->shared_area_is_reusable && space->reaped && spare_count < SPARES_MAX &&
+        wipe(space->shared_area, space->shared_area_descriptor)) {
+        spares[spare_count++] = (struct spare){space->shared_area, space->shared_area_descriptor};
         return;
     }
-    if (space->commons_descriptor >= 0)
-        host_close(space->commons_descriptor);
-    host_unmap(space->commons, sizeof(struct commons));
+    if (space->shared_area_descriptor >= 0)
+        host_close(space->shared_area_descriptor);
+    host_unmap(space->shared_area, sizeof(struct shared_area));
 }

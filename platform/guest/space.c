@@ -74,7 +74,7 @@ static int thread_create(struct space *space, unsigned index, struct thread **re
         return -ENOMEM;
     *thread = (struct thread){
         .space = space_get(space),
-        .slot = &space->commons->slots[index],
+        .slot = &space->shared_area->slots[index],
         .index = index,
         .bell = lowest_free_bell,
         .answered = true,
@@ -149,7 +149,7 @@ void space_put(struct space *space)
     if (--space->references)
         return;
     list_remove(&space->link);
-    commons_release(space);
+    shared_area_release(space);
     free(space);
 }
 
@@ -158,15 +158,16 @@ int space_create(unsigned index, struct thread **thread)
     struct space *space = calloc(1, sizeof(*space));
     if (!space)
         return -ENOMEM;
-    if (commons_create(space) < 0) {
+    if (shared_area_create(space) < 0) {
         free(space);
         return -ENOMEM;
     }
     space->references = 1;
     space->birth[0] =
-        (struct approval){{__NR_close, {LEND_REQUEST}}, space->commons_descriptor, false};
+        (struct approval){{__NR_close, {LEND_REQUEST}}, space->shared_area_descriptor, false};
     space->birth[1].step.number = __NR_mmap;
-    memcpy(space->birth[1].step.arguments, COMMONS_MAP_ARGUMENTS, sizeof(COMMONS_MAP_ARGUMENTS));
+    memcpy(space->birth[1].step.arguments, SHARED_AREA_MAP_ARGUMENTS,
+           sizeof(SHARED_AREA_MAP_ARGUMENTS));
     host_random(&space->ticket, sizeof(space->ticket));
     list_append(&unborn, &space->link);
 
@@ -206,8 +207,8 @@ static int64_t order_clone(struct thread *parent, enum slot_command command, uin
                            uint64_t operand, bool *approved)
 {
     struct approval approval = {.step = {__NR_clone, {flags}}};
-    /* A fork inherits the commons, and a process with threads has used too much of them. */
-    commons_forbid_reuse(parent->space);
+    /* A fork inherits the shared area, and a process with threads has used too much of it. */
+    shared_area_forbid_reuse(parent->space);
     parent->approvals = &approval;
     parent->approval_count = 1;
     parent->slot->operands[0] = operand;
@@ -362,7 +363,7 @@ static void note_death(pid_t pid, int status, const struct rusage *usage)
         space_put(space);
         return;
     }
-    /* One that was never born: it exits when its request for commons is refused. */
+    /* One that was never born: it exits when its request for a shared area is refused. */
     if (charge)
         charge--;
 }

@@ -104,7 +104,7 @@ static int make_spare(void)
     int result = thread_prepare_fork(template_thread, &thread);
     if (result == 0)
         result = thread_fork(template_thread, thread);
-    for (struct journal_entry entry; space_next_change(template_thread->space, &entry);)
+    for (struct map_log_entry entry; space_next_change(template_thread->space, &entry);)
         continue;
     if (result < 0)
         return result;
@@ -172,7 +172,7 @@ int template_start(bool strict)
         report_fatal("cannot make shared memory; lift any limit on file size or address space "
                      "(ulimit -f, ulimit -v)");
     struct space *space = template_thread->space;
-    descriptors[TEMPLATE_COMMONS] = space->commons_descriptor;
+    descriptors[TEMPLATE_SHARED_AREA] = space->shared_area_descriptor;
 
     pid_t pid = clone(become_template, stack + sizeof(stack),
                       CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &birth);

@@ -27,14 +27,14 @@ struct approval {
 
 struct space {
     unsigned references;
-    pid_t pid; /* 0 until the process has asked for its commons */
+    pid_t pid; /* 0 until the process has asked for its shared area */
     uint64_t ticket;
-    bool is_born;           /* it has mapped its commons, and posted */
-    int commons_descriptor; /* until then, or for as long as they are reusable */
-    bool commons_are_reusable;
+    bool is_born;               /* it has mapped its shared area, and posted */
+    int shared_area_descriptor; /* until then, or for as long as it is reusable */
+    bool shared_area_is_reusable;
     struct approval birth[2];
-    struct commons *commons;
-    uint32_t journal_tail;
+    struct shared_area *shared_area;
+    uint32_t map_log_tail;
     struct list threads;
     struct list retired; /* threads that were told to exit, and may not have yet */
     uint64_t used_indexes[SPACE_THREADS_MAX / 64];
@@ -170,7 +170,7 @@ void batch_scatter(struct batch *batch, const struct edit *edits, size_t count);
 MUST_CHECK int64_t thread_run_batch(struct thread *thread, struct batch *batch);
 
 /* Takes the next change to the space's memory map. Returns false if there is none. */
-bool space_next_change(struct space *space, struct journal_entry *entry);
+bool space_next_change(struct space *space, struct map_log_entry *entry);
 
 struct space *space_get(struct space *space);
 void space_put(struct space *space);

@@ -3,8 +3,8 @@
  * of that CPU, polls briefly for the next call, and then sleeps. An idle sandbox uses no CPU.
  *
  * A server whose yields come straight back has its CPU to itself. It then offers itself as a
- * lookout, and guests on other CPUs reach it with no switch of context. Each call pays for a little
- * more of that polling, so sparse calls do not keep a CPU busy. A server that is kept busy
+ * polling server, and guests on other CPUs reach it with no switch of context. Each call pays for a
+ * little more of that polling, so sparse calls do not keep a CPU busy. A server that is kept busy
  * by its own CPU's guests invites a sleeping one to try that.
  */
 #include "platform/guest/exchange.h"
@@ -12,10 +12,10 @@
 #include "scheduler.h"
 
 #define POLL_MICROSECONDS 20
-#define CALL_WORTH_MICROSECONDS 60 /* of a lookout's polling */
+#define CALL_WORTH_MICROSECONDS 60 /* of time as a polling server */
 #define SAVINGS_MICROSECONDS_MAX 1000
 #define CALLS_TO_HALVE_CROWDING 64
-#define LOOKOUT_YIELD_MICROSECONDS 10 /* between its yields */
+#define POLLING_YIELD_MICROSECONDS 10 /* between its yields */
 #define LONE_YIELD_MICROSECONDS 2     /* a yield that takes longer has run something else */
 #define BUSY_CALLS 16
 #define BUSY_MICROSECONDS (BUSY_CALLS * CALL_WORTH_MICROSECONDS)
@@ -25,9 +25,9 @@
 struct server {
     struct doorbell *bell;
     uint32_t bit;
-    bool is_lookout;
+    bool is_polling_server;
     uint64_t yielded_at;
-    uint64_t savings; /* the ticks that it may still spend as a lookout */
+    uint64_t savings; /* the ticks that it may still spend as a polling server */
     unsigned polled_calls;
     unsigned calls;
     uint64_t counted_since;
@@ -63,32 +63,34 @@ static uint64_t ticks(unsigned microseconds)
     return (uint64_t)microseconds * published->ticks_per_microsecond;
 }
 
-static void set_lookout(struct server *server, bool is_lookout)
+static void set_polling_server(struct server *server, bool is_polling_server)
 {
-    bool was = atomic_load_explicit(&doorbells->lookouts, memory_order_relaxed) & server->bit;
-    if (is_lookout && !was)
-        atomic_fetch_or(&doorbells->lookouts, server->bit);
-    else if (was && !is_lookout)
-        atomic_fetch_and(&doorbells->lookouts, ~server->bit);
-    server->is_lookout = is_lookout;
+    bool was =
+        atomic_load_explicit(&doorbells->polling_servers, memory_order_relaxed) & server->bit;
+    if (is_polling_server && !was)
+        atomic_fetch_or(&doorbells->polling_servers, server->bit);
+    else if (was && !is_polling_server)
+        atomic_fetch_and(&doorbells->polling_servers, ~server->bit);
+    server->is_polling_server = is_polling_server;
 }
 
 static void poll_briefly(struct server *server)
 {
     const struct doorbell *bell = server->bell;
     uint64_t start = cpu_ticks();
-    bool is_wanted = server->is_lookout || bell->invited;
+    bool is_wanted = server->is_polling_server || bell->invited;
     uint64_t patience = MAX(is_wanted ? server->savings : 0, ticks(POLL_MICROSECONDS));
     uint64_t now = start;
     for (; !bell->summary && now - start < patience; now = cpu_ticks()) {
-        if (server->is_lookout && now - server->yielded_at < ticks(LOOKOUT_YIELD_MICROSECONDS)) {
+        if (server->is_polling_server &&
+            now - server->yielded_at < ticks(POLLING_YIELD_MICROSECONDS)) {
             cpu_relax();
             continue;
         }
         HOST(sched_yield, 0);
         server->yielded_at = cpu_ticks();
-        set_lookout(server,
-                    server_count > 1 && server->yielded_at - now < ticks(LONE_YIELD_MICROSECONDS));
+        set_polling_server(server, server_count > 1 &&
+                                       server->yielded_at - now < ticks(LONE_YIELD_MICROSECONDS));
     }
     server->savings -= MIN(server->savings, now - start);
     if (!bell->summary)
@@ -106,10 +108,10 @@ static void await_ring(struct server *server)
         if (cpu_ticks() >= atomic_load_explicit(&doorbells->crowded_until, memory_order_relaxed))
             poll_briefly(server);
         else
-            set_lookout(server, false);
+            set_polling_server(server, false);
         if (bell->summary)
             return;
-        set_lookout(server, false);
+        set_polling_server(server, false);
         bell->invited = false;
         bell->asleep = true;
         if (!bell->summary)
@@ -125,7 +127,7 @@ static void await_ring(struct server *server)
 /* An invitation that comes to nothing costs a wake, so they grow rarer while they keep failing. */
 static void invite_if_busy(struct server *server)
 {
-    if (server->is_lookout || server_count < 2 || ++server->calls < BUSY_CALLS)
+    if (server->is_polling_server || server_count < 2 || ++server->calls < BUSY_CALLS)
         return;
     uint64_t now = cpu_ticks();
     bool is_busy = now - server->counted_since < ticks(BUSY_MICROSECONDS);

@@ -223,7 +223,7 @@ static bool serve_alone(struct stub_thread *self, bool trapped, struct lookup *l
     uint32_t *traps = NULL;
     if (trapped && PUBLISHED->patching)
         traps = unseen_traps_at(*registers_program_counter(&self->registers));
-    if (traps && self->slot->trap_count <= COMMONS->traps_to_report)
+    if (traps && self->slot->trap_count <= SHARED_AREA->traps_to_report)
         return false;
     uint32_t count = traps ? *traps + 1 : 0;
     if (count >= TRAPS_BEFORE_PATCH && (count & (count - 1)) == 0) {
@@ -259,7 +259,7 @@ void stub_call(struct stub_thread *self, enum slot_event event)
     send_ahead(slot, number, arguments);
     converse(self, event);
     if (lookup.path_words)
-        stub_keep_lookup(self, &lookup, (int64_t)*registers_result(&self->registers));
+        stub_cache_lookup(self, &lookup, (int64_t)*registers_result(&self->registers));
 }
 
 void stub_patched_call(struct stub_thread *self)

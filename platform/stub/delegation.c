@@ -1,4 +1,4 @@
-/* Route 2: calls on descriptors that the sentry has leased. fastpath.h has the rules. */
+/* Route 2: calls on descriptors that the sentry has delegated. fastpath.h has the rules. */
 #include "stub.h"
 
 #include <linux/fcntl.h>
@@ -9,9 +9,9 @@
 
 #define RECEIVE_WITHOUT_WAITING 0x40 /* MSG_DONTWAIT */
 
-/* A copy of a lease that held at one moment. */
+/* A copy of a delegation that held at one moment. */
 struct held {
-    struct lease *lease;
+    struct delegation *delegation;
     uint64_t state;
     struct offer offer;
 };
@@ -19,34 +19,36 @@ struct held {
 static bool is_unchanged(const struct held *held)
 {
     atomic_thread_fence(memory_order_acquire);
-    return held->lease->state == held->state;
+    return held->delegation->state == held->state;
 }
 
 static bool find(const struct slot *slot, int32_t descriptor, struct held *held)
 {
-    if (!(slot->mirror.shares & SHARES_LEASES))
+    if (!(slot->mirror.shares & SHARES_DELEGATIONS))
         return false;
-    struct lease *lease = held->lease = &COMMONS->ahead.leases[(uint32_t)descriptor % LEASES];
-    held->state = lease->state;
-    if (!(held->state & LEASE_HELD) || lease->descriptor != descriptor)
+    struct delegation *delegation = held->delegation =
+        &SHARED_AREA->fastpath.delegations[(uint32_t)descriptor % DELEGATIONS];
+    held->state = delegation->state;
+    if (!(held->state & DELEGATION_HELD) || delegation->descriptor != descriptor)
         return false;
-    unsigned entry = lease_entry(held->state) - 1;
-    held->offer =
-        entry < SHEETS * SHEET_ENTRIES
-            ? COMMONS->store.contents[entry / SHEET_ENTRIES].entries[entry % SHEET_ENTRIES].offer
-            : lease->offer;
+    unsigned entry = delegation_entry(held->state) - 1;
+    held->offer = entry < PREFETCHES * PREFETCH_ENTRIES
+                      ? SHARED_AREA->buffers.contents[entry / PREFETCH_ENTRIES]
+                            .entries[entry % PREFETCH_ENTRIES]
+                            .offer
+                      : delegation->offer;
     return is_unchanged(held);
 }
 
 static bool change(struct held *held, uint64_t cleared, uint64_t set)
 {
-    return atomic_compare_exchange_strong(&held->lease->state, &held->state,
+    return atomic_compare_exchange_strong(&held->delegation->state, &held->state,
                                           (held->state & ~cleared) | set);
 }
 
 static bool move_to(struct held *held, uint64_t offset)
 {
-    return offset <= LEASE_OFFSET && change(held, LEASE_OFFSET, offset);
+    return offset <= DELEGATION_OFFSET && change(held, DELEGATION_OFFSET, offset);
 }
 
 static bool is_user_range(uint64_t address, uint64_t length)
@@ -58,7 +60,7 @@ static bool is_user_range(uint64_t address, uint64_t length)
 static int64_t read_at(const struct offer *offer, uint64_t buffer, uint64_t wanted, uint64_t offset)
 {
     if (offer->kind != OFFER_BYTES || wanted == 0 || !is_user_range(buffer, wanted) ||
-        offset > LEASE_OFFSET)
+        offset > DELEGATION_OFFSET)
         return -1;
     if (offset >= offer->end)
         return 0;
@@ -88,7 +90,7 @@ static bool list(struct held *held, uint64_t buffer, uint64_t size, int64_t *res
     const struct offer *offer = &held->offer;
     if (!is_user_range(buffer, size))
         return false;
-    if (offer->kind != OFFER_LISTING || held->state & LEASE_OFFSET)
+    if (offer->kind != OFFER_LISTING || held->state & DELEGATION_OFFSET)
         return offer->kind == OFFER_LISTED || offer->kind == OFFER_LISTING;
     *result = (int64_t)offer->length;
     return offer->length <= size &&
@@ -99,8 +101,10 @@ static bool list(struct held *held, uint64_t buffer, uint64_t size, int64_t *res
 static bool control(struct held *held, uint32_t command, uint64_t argument, int64_t *result)
 {
     if (command == F_SETFD)
-        return change(held, LEASE_CLOSE_ON_EXEC, argument & FD_CLOEXEC ? LEASE_CLOSE_ON_EXEC : 0);
-    *result = command == F_GETFL ? held->offer.flags : (held->state & LEASE_CLOSE_ON_EXEC) != 0;
+        return change(held, DELEGATION_CLOSE_ON_EXEC,
+                      argument & FD_CLOEXEC ? DELEGATION_CLOSE_ON_EXEC : 0);
+    *result =
+        command == F_GETFL ? held->offer.flags : (held->state & DELEGATION_CLOSE_ON_EXEC) != 0;
     return (command == F_GETFL && held->offer.flags >= 0) || command == F_GETFD;
 }
 
@@ -120,7 +124,7 @@ static bool map_again(const struct offer *offer, const uint64_t a[6], int64_t *r
 static bool serve(struct held *held, long number, const uint64_t a[6], int64_t *result)
 {
     const struct offer *offer = &held->offer;
-    uint64_t offset = held->state & LEASE_OFFSET;
+    uint64_t offset = held->state & DELEGATION_OFFSET;
     switch (number) {
     case __NR_read:
         *result = read_at(offer, a[1], a[2], offset);
@@ -149,32 +153,34 @@ static bool serve(struct held *held, long number, const uint64_t a[6], int64_t *
     }
 }
 
-/* One thread copies at a time, so one that has lost the lease meanwhile spoils nobody's bytes. */
-static bool spool(struct held *held, uint64_t buffer, uint64_t length)
+/* One thread copies at a time, so one that has just lost the delegation spoils nobody's bytes. */
+static bool write_to_buffer(struct held *held, uint64_t buffer, uint64_t length)
 {
-    uint64_t used = held->state & LEASE_OFFSET;
+    uint64_t used = held->state & DELEGATION_OFFSET;
     if (length > held->offer.length - used ||
-        atomic_flag_test_and_set_explicit(&COMMONS->ahead.spooling, memory_order_acquire))
+        atomic_flag_test_and_set_explicit(&SHARED_AREA->fastpath.write_buffer_lock,
+                                          memory_order_acquire))
         return false;
-    bool done = is_unchanged(held) &&
-                !stub_copy(COMMONS->store.spool + used, (const void *)buffer, length) &&
-                move_to(held, used + length);
-    atomic_flag_clear_explicit(&COMMONS->ahead.spooling, memory_order_release);
+    bool done =
+        is_unchanged(held) &&
+        !stub_copy(SHARED_AREA->buffers.write_buffer + used, (const void *)buffer, length) &&
+        move_to(held, used + length);
+    atomic_flag_clear_explicit(&SHARED_AREA->fastpath.write_buffer_lock, memory_order_release);
     return done;
 }
 
 static bool take_in(struct held *held, long number, const uint64_t a[6], int64_t *result)
 {
-    uint64_t taken = held->state & LEASE_OFFSET;
+    uint64_t taken = held->state & DELEGATION_OFFSET;
     bool is_plain = number == __NR_read || (number == __NR_recvfrom && !a[4] &&
                                             !((uint32_t)a[3] & ~RECEIVE_WITHOUT_WAITING));
     *result = (int64_t)a[2];
     return is_plain && a[2] < held->offer.length - taken && is_user_range(a[1], a[2]) &&
-           !stub_copy((void *)a[1], COMMONS->store.intake + taken, a[2]) &&
+           !stub_copy((void *)a[1], SHARED_AREA->buffers.read_buffer + taken, a[2]) &&
            move_to(held, taken + a[2]);
 }
 
-bool stub_poll_lease(const struct slot *slot, const uint64_t arguments[6])
+bool stub_poll_delegation(const struct slot *slot, const uint64_t arguments[6])
 {
     struct pollfd item;
     struct held held;
@@ -182,33 +188,34 @@ bool stub_poll_lease(const struct slot *slot, const uint64_t arguments[6])
         stub_copy(&item, (const void *)arguments[0], sizeof(item)) || !find(slot, item.fd, &held))
         return false;
     item.revents = (short)(item.events & (POLLIN | POLLRDNORM));
-    return held.offer.kind == OFFER_INTAKE && item.revents &&
+    return held.offer.kind == OFFER_READ_BUFFER && item.revents &&
            !(item.events & ~(POLLIN | POLLRDNORM | POLLPRI | POLLRDBAND)) &&
            !stub_copy(&((struct pollfd *)arguments[0])->revents, &item.revents,
                       sizeof(item.revents));
 }
 
-bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result)
+bool stub_use_delegation(struct slot *slot, long number, const uint64_t arguments[6],
+                         int64_t *result)
 {
     struct held held;
     if (!find(slot, (int32_t)arguments[number == __NR_mmap ? 4 : 0], &held))
         return false;
     unsigned kind = held.offer.kind;
     *result = 0;
-    if (kind == OFFER_INTAKE)
+    if (kind == OFFER_READ_BUFFER)
         return take_in(&held, number, arguments, result);
     if (number == __NR_close)
-        return kind != OFFER_SPOOL && change(&held, LEASE_TURN - 1, LEASE_CLOSED);
+        return kind != OFFER_WRITE_BUFFER && change(&held, DELEGATION_TURN - 1, DELEGATION_CLOSED);
     if (number != __NR_write)
         return stub_is_current(GENERATION_ALL, held.offer.generation) &&
                serve(&held, number, arguments, result);
     *result = (int64_t)arguments[2];
     return arguments[2] <= GIB && is_user_range(arguments[1], arguments[2]) &&
            (kind == OFFER_SINK ||
-            (kind == OFFER_SPOOL && spool(&held, arguments[1], arguments[2])));
+            (kind == OFFER_WRITE_BUFFER && write_to_buffer(&held, arguments[1], arguments[2])));
 }
 
-uint64_t stub_leased_scan(const struct slot *slot, int32_t descriptor)
+uint64_t stub_delegated_scan(const struct slot *slot, int32_t descriptor)
 {
     struct held held;
     return find(slot, descriptor, &held) ? held.offer.scan : 0;

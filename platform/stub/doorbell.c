@@ -1,11 +1,11 @@
 /*
  * The guest's half of the waiting policy.
  *
- * If a server is polling on a CPU that nobody else wants (a lookout), the thread rings that one and
- * spins, which takes no host call at all. Otherwise it rings the server that is pinned to its own
- * CPU and yields to it, since waking another core costs more than most calls. If a yield loses the
- * CPU for long, other programs want it, and for a while everyone sleeps instead. That while doubles
- * each time, and the servers shorten it again as polling goes well.
+ * If there is a polling server, which has a CPU that nobody else wants, the thread rings that
+ * one and spins, which takes no host call at all. Otherwise it rings the server that is pinned to
+ * its own CPU and yields to it, since waking another core costs more than most calls. If a yield
+ * loses the CPU for long, other programs want it, and for a while everyone sleeps instead. That
+ * while doubles each time, and the servers shorten it again as polling goes well.
  */
 #include "stub.h"
 
@@ -38,14 +38,15 @@ static void ring(const struct slot *slot, bool force)
         gate_call(__NR_futex, (long)&bell->asleep, FUTEX_WAKE, 1, 0, 0, 0);
 }
 
-/* Returns whether the lookout has taken the call. */
-static bool try_lookout(const struct slot *slot)
+/* Returns whether the polling server has taken the call. */
+static bool try_polling_server(const struct slot *slot)
 {
-    uint32_t lookouts = atomic_load_explicit(&DOORBELLS->lookouts, memory_order_relaxed);
-    if (!lookouts || !(lookouts &= ~(1U << own_server())))
+    uint32_t polling_servers =
+        atomic_load_explicit(&DOORBELLS->polling_servers, memory_order_relaxed);
+    if (!polling_servers || !(polling_servers &= ~(1U << own_server())))
         return false;
-    uint32_t preferred = lookouts & (~0U << own_server());
-    unsigned server = __builtin_ctz(preferred ? preferred : lookouts);
+    uint32_t preferred = polling_servers & (~0U << own_server());
+    unsigned server = __builtin_ctz(preferred ? preferred : polling_servers);
     const struct doorbell *bell = press(slot, server);
     uint64_t microsecond = PUBLISHED->ticks_per_microsecond;
     uint64_t start = cpu_ticks();
@@ -57,7 +58,7 @@ static bool try_lookout(const struct slot *slot)
             continue;
         taken = !(bell->words[slot->bell / 64 % BELL_WORDS] >> slot->bell % 64 & 1);
         if (!taken) {
-            atomic_fetch_and(&DOORBELLS->lookouts, ~(1U << server));
+            atomic_fetch_and(&DOORBELLS->polling_servers, ~(1U << server));
             return false;
         }
     }
@@ -93,7 +94,7 @@ void stub_post_and_wait(struct slot *slot)
     static const int64_t patience[2] = {0, NANOSECONDS_PER_SECOND / 10};
 
     atomic_store_explicit(&slot->state, SLOT_POSTED, memory_order_release);
-    if (!try_lookout(slot)) {
+    if (!try_polling_server(slot)) {
         ring(slot, false);
         poll_briefly(slot);
     }

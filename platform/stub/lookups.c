@@ -1,5 +1,5 @@
 /*
- * Route 2: a thread's memory of the lookups that the sentry has answered and allowed it to keep.
+ * Route 2: a thread's cache of the lookups that the sentry has answered and allowed it to keep.
  *
  * Entries are appended to a log, so a short-lived program touches few pages, and found through a
  * small index. When a name changes anywhere, or the log is full, all of it is dropped.
@@ -10,7 +10,7 @@
 #include <linux/stat.h>
 
 #define INDEX_SIZE 1024
-#define LOOKUPS_BEFORE_KEEPING 16
+#define LOOKUPS_BEFORE_CACHING 16
 #define OUTPUT_BYTES_MAX 512
 #define WORD 8
 
@@ -39,7 +39,8 @@ _Static_assert(LOG_WORDS < UINT16_MAX, "the index is too narrow");
 
 static struct lookups *lookups_of(const struct stub_thread *self)
 {
-    return (struct lookups *)(STUB_LOOKUPS + (self->slot - COMMONS->slots) * STUB_LOOKUPS_BYTES);
+    return (struct lookups *)(STUB_LOOKUPS +
+                              (self->slot - SHARED_AREA->slots) * STUB_LOOKUPS_BYTES);
 }
 
 /* Returns false for a call that is no lookup. */
@@ -128,7 +129,7 @@ bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long nu
                         const uint64_t arguments[6], int64_t *result)
 {
     /* A program that has made only a few lookups is spared the page faults. */
-    if (!describe(lookup, number, arguments) || ++self->lookup_count < LOOKUPS_BEFORE_KEEPING)
+    if (!describe(lookup, number, arguments) || ++self->lookup_count < LOOKUPS_BEFORE_CACHING)
         return false;
     size_t count = lookup->path ? copy_path(lookup->words, lookup->path) : 0;
     char first = count ? (char)lookup->words[0] : 0;
@@ -139,28 +140,28 @@ bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long nu
     lookup->path_words = count;
     lookup->hash = path_hash(lookup->words, count);
     return (lookup->directory == AT_FDCWD && recall(self, lookup, result)) ||
-           stub_use_sheets(self->slot, lookup, result);
+           stub_use_prefetches(self->slot, lookup, result);
 }
 
-void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result)
+void stub_cache_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result)
 {
-    const struct keeping *keeping = &self->slot->keeping;
+    const struct cache_hint *cache_hint = &self->slot->cache_hint;
     size_t output_bytes = result < 0             ? 0
                           : lookup->output_bytes ? lookup->output_bytes
                                                  : (size_t)result;
-    if (lookup->directory != AT_FDCWD || !keeping->allowed || output_bytes > OUTPUT_BYTES_MAX ||
+    if (lookup->directory != AT_FDCWD || !cache_hint->allowed || output_bytes > OUTPUT_BYTES_MAX ||
         result == -EFAULT)
         return;
     struct lookups *lookups = lookups_of(self);
-    if (lookups->generation != keeping->generations[GENERATION_NAMES] ||
+    if (lookups->generation != cache_hint->generations[GENERATION_NAMES] ||
         lookups->tid != self->slot->mirror.tid || lookups->used + ENTRY_WORDS_MAX > LOG_WORDS) {
         memset(lookups, 0, sizeof(*lookups));
-        lookups->generation = keeping->generations[GENERATION_NAMES];
+        lookups->generation = cache_hint->generations[GENERATION_NAMES];
         lookups->tid = self->slot->mirror.tid;
     }
     struct entry *entry = (struct entry *)&lookups->log[lookups->used];
     enum generation kind = result >= 0 && lookup->output_bytes ? GENERATION_ALL : GENERATION_NAMES;
-    *entry = (struct entry){lookup->question, keeping->generations[kind], (int16_t)result, kind,
+    *entry = (struct entry){lookup->question, cache_hint->generations[kind], (int16_t)result, kind,
                             output_bytes};
     memcpy(entry->path, lookup->words, lookup->path_words * WORD);
     if (stub_copy(entry->path + lookup->path_words, (const void *)lookup->output, output_bytes))

@@ -1,5 +1,5 @@
 /*
- * Changes to the memory map. Each is made and entered in the journal under one lock, so the sentry
+ * Changes to the memory map. Each is made and entered in the map log under one lock, so the sentry
  * sees them in the order in which the host made them.
  */
 #include "platform/abi/guest_calls.h"
@@ -38,10 +38,10 @@ static void unlock(void)
 
 static void record(long number, const uint64_t a[6], int64_t result)
 {
-    uint32_t head = atomic_load_explicit(&COMMONS->journal_head, memory_order_relaxed);
-    COMMONS->journal[head % JOURNAL_ENTRIES] =
-        (struct journal_entry){number, (int32_t)a[4], {a[0], a[1], a[2], a[3]}, a[5], result};
-    atomic_store_explicit(&COMMONS->journal_head, head + 1, memory_order_release);
+    uint32_t head = atomic_load_explicit(&SHARED_AREA->map_log_head, memory_order_relaxed);
+    SHARED_AREA->map_log[head % MAP_LOG_ENTRIES] =
+        (struct map_log_entry){number, (int32_t)a[4], {a[0], a[1], a[2], a[3]}, a[5], result};
+    atomic_store_explicit(&SHARED_AREA->map_log_head, head + 1, memory_order_release);
 }
 
 /* A kick can interrupt the wait for an approval, but is no reason to give up. */
@@ -54,7 +54,7 @@ static int64_t call_host(long number, const uint64_t a[6])
     return result;
 }
 
-static bool is_journalled(long number, const uint64_t arguments[6])
+static bool is_logged(long number, const uint64_t arguments[6])
 {
     if (number == __NR_madvise)
         return arguments[2] == MADV_DONTFORK || arguments[2] == MADV_DOFORK;
@@ -67,17 +67,17 @@ static int64_t call_and_record(long number, const uint64_t arguments[6])
     int64_t result = call_host(number, arguments);
     /* An mprotect that meets a hole has changed what lay before it. */
     bool partial = number == __NR_mprotect && result == -ENOMEM;
-    if (is_journalled(number, arguments) && (partial || !result_is_error(result)))
+    if (is_logged(number, arguments) && (partial || !result_is_error(result)))
         record(number, arguments, result);
     return result;
 }
 
 static int64_t move_break(uint64_t end)
 {
-    uint64_t old_top = page_up(COMMONS->break_end);
+    uint64_t old_top = page_up(SHARED_AREA->break_end);
     uint64_t top = page_up(end);
-    if (end < COMMONS->break_start || end >= USER_ADDRESS_END)
-        return COMMONS->break_end;
+    if (end < SHARED_AREA->break_start || end >= USER_ADDRESS_END)
+        return SHARED_AREA->break_end;
     int64_t result = 0;
     if (top > old_top)
         result = call_and_record(
@@ -86,8 +86,8 @@ static int64_t move_break(uint64_t end)
     else if (top < old_top)
         result = call_and_record(__NR_munmap, (uint64_t[6]){top, old_top - top});
     if (!result_is_error(result))
-        COMMONS->break_end = end;
-    return COMMONS->break_end;
+        SHARED_AREA->break_end = end;
+    return SHARED_AREA->break_end;
 }
 
 static bool is_plain(long number, const uint64_t a[6])
@@ -111,22 +111,23 @@ static bool is_plain(long number, const uint64_t a[6])
     }
 }
 
-/* The rest of the journal is kept for one batch. A crossing empties it. */
-static bool journal_has_room(void)
+/* The rest of the map log is kept for one batch. A crossing empties it. */
+static bool map_log_has_room(void)
 {
-    return COMMONS->journal_head - COMMONS->journal_tail < JOURNAL_ENTRIES - BATCH_STEPS_MAX;
+    return SHARED_AREA->map_log_head - SHARED_AREA->map_log_tail <
+           MAP_LOG_ENTRIES - BATCH_STEPS_MAX;
 }
 
 bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *result)
 {
-    if (!is_plain(number, arguments) || !COMMONS->memory_shortcuts)
+    if (!is_plain(number, arguments) || !SHARED_AREA->memory_shortcuts)
         return false;
-    if (number == __NR_madvise && !is_journalled(number, arguments)) {
+    if (number == __NR_madvise && !is_logged(number, arguments)) {
         *result = call_host(number, arguments);
         return true;
     }
     lock();
-    bool has_room = journal_has_room();
+    bool has_room = map_log_has_room();
     if (has_room)
         *result =
             number == __NR_brk ? move_break(arguments[0]) : call_and_record(number, arguments);
@@ -137,13 +138,13 @@ bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *res
 bool stub_protect_unwritten(uint32_t since, uint64_t address, uint64_t length, uint64_t protection)
 {
     const uint64_t arguments[6] = {address, length, protection};
-    if (!is_plain(__NR_mprotect, arguments) || !COMMONS->memory_shortcuts)
+    if (!is_plain(__NR_mprotect, arguments) || !SHARED_AREA->memory_shortcuts)
         return false;
     lock();
-    uint32_t head = COMMONS->journal_head;
-    bool is_possible = head - since < JOURNAL_ENTRIES && journal_has_room();
+    uint32_t head = SHARED_AREA->map_log_head;
+    bool is_possible = head - since < MAP_LOG_ENTRIES && map_log_has_room();
     for (uint32_t at = since; is_possible && at != head; at++) {
-        const struct journal_entry *entry = &COMMONS->journal[at % JOURNAL_ENTRIES];
+        const struct map_log_entry *entry = &SHARED_AREA->map_log[at % MAP_LOG_ENTRIES];
         const uint64_t *a = entry->arguments;
         is_possible =
             entry->number == __NR_mprotect && (!(a[2] & PROT_WRITE) || a[0] + a[1] <= address);
@@ -193,7 +194,7 @@ int64_t stub_run_batch(struct slot *slot, const uint64_t operands[6])
     int64_t result = 0;
 
     lock();
-    if ((operands[2] & BATCH_IF_UNCHANGED) && COMMONS->journal_head != operands[3])
+    if ((operands[2] & BATCH_IF_UNCHANGED) && SHARED_AREA->map_log_head != operands[3])
         result = -EAGAIN;
     else if (operands[2] & BATCH_PATCH)
         patch_count++;
@@ -214,8 +215,8 @@ int64_t stub_fork(uint64_t ticket)
 {
     const uint64_t arguments[6] = {GUEST_FORK_FLAGS};
     lock();
-    uint64_t break_start = COMMONS->break_start;
-    uint64_t break_end = COMMONS->break_end;
+    uint64_t break_start = SHARED_AREA->break_start;
+    uint64_t break_end = SHARED_AREA->break_end;
     int64_t result = call_host(__NR_clone, arguments);
     if (result != 0) {
         if (result > 0)
@@ -224,14 +225,14 @@ int64_t stub_fork(uint64_t ticket)
         return result;
     }
 
-    /* The child's own commons go over its parent's. */
+    /* The child's own shared area goes over its parent's. */
     memory_lock = LOCK_FREE;
     if (call_host(__NR_close, (uint64_t[6]){LEND_REQUEST, 0, ticket}) != 0 ||
-        call_host(__NR_mmap, COMMONS_MAP_ARGUMENTS) != STUB_COMMONS)
+        call_host(__NR_mmap, SHARED_AREA_MAP_ARGUMENTS) != STUB_SHARED_AREA)
         gate_call(__NR_exit, TEMPLATE_FAILED, 0, 0, 0, 0, 0);
     call_host(__NR_close, (uint64_t[6]){0});
-    COMMONS->break_start = break_start;
-    COMMONS->break_end = break_end;
+    SHARED_AREA->break_start = break_start;
+    SHARED_AREA->break_end = break_end;
     return 0;
 }
 

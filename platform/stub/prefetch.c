@@ -3,51 +3,54 @@
 
 #include <linux/fcntl.h>
 
-static const struct sheet_entry *entry_at(unsigned sheet, unsigned index)
+static const struct prefetch_entry *entry_at(unsigned prefetch, unsigned index)
 {
-    return &COMMONS->store.contents[sheet].entries[index];
+    return &SHARED_AREA->buffers.contents[prefetch].entries[index];
 }
 
 /* Returns the entry's index, or -1. */
-static int search(unsigned sheet, const struct lookup *lookup)
+static int search(unsigned prefetch, const struct lookup *lookup)
 {
-    const uint8_t *tags = COMMONS->ahead.sheets[sheet].tags;
+    const uint8_t *tags = SHARED_AREA->fastpath.prefetches[prefetch].tags;
     uint8_t tag = path_tag(lookup->hash);
-    for (int i = 0; i < SHEET_ENTRIES; i++) {
-        if (tags[i] == tag && stub_is_path_of(lookup, entry_at(sheet, i)->path))
+    for (int i = 0; i < PREFETCH_ENTRIES; i++) {
+        if (tags[i] == tag && stub_is_path_of(lookup, entry_at(prefetch, i)->path))
             return i;
     }
     return -1;
 }
 
-/* The closed lease whose number is the lowest that is free, and its state; or NULL. */
-static struct lease *find_lowest_free(uint64_t *state)
+/* The closed delegation whose number is the lowest that is free, and its state; or NULL. */
+static struct delegation *find_lowest_free(uint64_t *state)
 {
-    struct lease *lowest = NULL;
-    for (struct lease *lease = COMMONS->ahead.leases; lease < COMMONS->ahead.leases + LEASES;
-         lease++) {
-        uint64_t seen = lease->state;
-        if (seen & LEASE_CLOSED && (!lowest || lease->descriptor < lowest->descriptor)) {
-            lowest = lease;
+    struct delegation *lowest = NULL;
+    for (struct delegation *delegation = SHARED_AREA->fastpath.delegations;
+         delegation < SHARED_AREA->fastpath.delegations + DELEGATIONS; delegation++) {
+        uint64_t seen = delegation->state;
+        if (seen & DELEGATION_CLOSED && (!lowest || delegation->descriptor < lowest->descriptor)) {
+            lowest = delegation;
             *state = seen;
         }
     }
-    return lowest && lowest->descriptor < COMMONS->ahead.none_free_below ? lowest : NULL;
+    return lowest && lowest->descriptor < SHARED_AREA->fastpath.none_free_below ? lowest : NULL;
 }
 
 static bool open_entry(unsigned number, unsigned index, uint64_t version, int64_t *result)
 {
-    struct sheet *sheet = &COMMONS->ahead.sheets[number];
-    uint64_t opened = LEASE_HELD | (sheet->flags & O_CLOEXEC ? LEASE_CLOSE_ON_EXEC : 0) |
-                      (uint64_t)(number * SHEET_ENTRIES + index + 1) << LEASE_ENTRY_SHIFT;
-    if (!(atomic_fetch_and(&sheet->unopened, ~(1U << index)) >> index & 1))
+    struct prefetch *prefetch = &SHARED_AREA->fastpath.prefetches[number];
+    uint64_t opened = DELEGATION_HELD |
+                      (prefetch->flags & O_CLOEXEC ? DELEGATION_CLOSE_ON_EXEC : 0) |
+                      (uint64_t)(number * PREFETCH_ENTRIES + index + 1) << DELEGATION_ENTRY_SHIFT;
+    if (!(atomic_fetch_and(&prefetch->unopened, ~(1U << index)) >> index & 1))
         return false;
-    /* The state is read before the version, so a sheet that changes after that turns the lease. */
+    /* The state is read before the version, so a prefetch that changes after that turns the
+     * delegation. */
     uint64_t state;
-    for (struct lease *lease; (lease = find_lowest_free(&state)) && sheet->version == version;) {
-        *result = lease->descriptor;
-        if (atomic_compare_exchange_strong(&lease->state, &state,
-                                           (lease_turn(state) + LEASE_TURN) | opened))
+    for (struct delegation *delegation;
+         (delegation = find_lowest_free(&state)) && prefetch->version == version;) {
+        *result = delegation->descriptor;
+        if (atomic_compare_exchange_strong(&delegation->state, &state,
+                                           (delegation_turn(state) + DELEGATION_TURN) | opened))
             return true;
     }
     return false;
@@ -55,34 +58,34 @@ static bool open_entry(unsigned number, unsigned index, uint64_t version, int64_
 
 static bool use(unsigned number, const struct lookup *lookup, uint64_t scan, int64_t *result)
 {
-    const struct sheet *sheet = &COMMONS->ahead.sheets[number];
-    uint64_t version = sheet->version;
-    int index = version && sheet->scan == scan ? search(number, lookup) : -1;
-    if (index < 0 || !stub_is_current(GENERATION_ALL, sheet->generation))
+    const struct prefetch *prefetch = &SHARED_AREA->fastpath.prefetches[number];
+    uint64_t version = prefetch->version;
+    int index = version && prefetch->scan == scan ? search(number, lookup) : -1;
+    if (index < 0 || !stub_is_current(GENERATION_ALL, prefetch->generation))
         return false;
     if (lookup->opens)
-        return sheet->flags == (int32_t)lookup->question &&
+        return prefetch->flags == (int32_t)lookup->question &&
                open_entry(number, index, version, result);
     *result = 0;
     bool given =
         stub_give_status(&entry_at(number, index)->status, lookup->output, lookup->output_bytes);
     atomic_thread_fence(memory_order_acquire);
-    return given && sheet->version == version;
+    return given && prefetch->version == version;
 }
 
-bool stub_use_sheets(struct slot *slot, const struct lookup *lookup, int64_t *result)
+bool stub_use_prefetches(struct slot *slot, const struct lookup *lookup, int64_t *result)
 {
     bool is_plain_stat = lookup->output_bytes &&
                          !((uint32_t)lookup->question & ~(AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT));
-    if (!(slot->mirror.shares & SHARES_SHEETS) || !COMMONS->ahead.has_sheets ||
-        !(lookup->opens || is_plain_stat) || lookup->path_words > SHEET_PATH_WORDS)
+    if (!(slot->mirror.shares & SHARES_PREFETCHES) || !SHARED_AREA->fastpath.has_prefetches ||
+        !(lookup->opens || is_plain_stat) || lookup->path_words > PREFETCH_PATH_WORDS)
         return false;
     uint64_t scan = 0;
-    if (lookup->directory != AT_FDCWD && !(scan = stub_leased_scan(slot, lookup->directory)))
+    if (lookup->directory != AT_FDCWD && !(scan = stub_delegated_scan(slot, lookup->directory)))
         return false;
-    for (unsigned number = 0; number < SHEETS; number++) {
+    for (unsigned number = 0; number < PREFETCHES; number++) {
         if (use(number, lookup, scan, result)) {
-            slot->sheet_uses[lookup->opens ? SHEET_OPEN : SHEET_STATUS]++;
+            slot->prefetch_uses[lookup->opens ? PREFETCH_OPEN : PREFETCH_STATUS]++;
             return true;
         }
     }

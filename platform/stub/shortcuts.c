@@ -91,7 +91,7 @@ bool stub_shortcut(struct stub_thread *self, long number, const uint64_t argumen
         return futex(self, arguments, result);
     case __NR_poll:
         *result = 1;
-        return stub_poll_lease(self->slot, arguments);
+        return stub_poll_delegation(self->slot, arguments);
     case __NR_read:
     case __NR_recvfrom:
     case __NR_write:
@@ -103,10 +103,11 @@ bool stub_shortcut(struct stub_thread *self, long number, const uint64_t argumen
     case __NR_fcntl:
     case __NR_getdents64:
     case __NR_close:
-        return stub_use_lease(self->slot, number, arguments, result);
+        return stub_use_delegation(self->slot, number, arguments, result);
     case __NR_mmap:
-        return arguments[3] & MAP_ANONYMOUS ? stub_memory_shortcut(number, arguments, result)
-                                            : stub_use_lease(self->slot, number, arguments, result);
+        return arguments[3] & MAP_ANONYMOUS
+                   ? stub_memory_shortcut(number, arguments, result)
+                   : stub_use_delegation(self->slot, number, arguments, result);
     default:
         return stub_memory_shortcut(number, arguments, result);
     }

@@ -72,7 +72,8 @@ void stub_start(uint64_t *initial_stack)
     map_shared(STUB_PUBLISHED, sizeof(struct published), PROT_READ, TEMPLATE_PUBLISHED);
     map_shared(STUB_DOORBELLS, sizeof(struct doorbells), PROT_READ | PROT_WRITE,
                TEMPLATE_DOORBELLS);
-    map_shared(STUB_COMMONS, sizeof(struct commons), PROT_READ | PROT_WRITE, TEMPLATE_COMMONS);
+    map_shared(STUB_SHARED_AREA, sizeof(struct shared_area), PROT_READ | PROT_WRITE,
+               TEMPLATE_SHARED_AREA);
     stub_move_to_stack(stub_thread_at(0));
 }
 

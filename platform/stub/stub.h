@@ -41,7 +41,7 @@ _Static_assert(offsetof(struct stub_thread, kicked) == THREAD_KICKED, "offsets a
 
 #define PUBLISHED ((const struct published *)STUB_PUBLISHED)
 #define DOORBELLS ((struct doorbells *)STUB_DOORBELLS)
-#define COMMONS ((struct commons *)STUB_COMMONS)
+#define SHARED_AREA ((struct shared_area *)STUB_SHARED_AREA)
 
 #define STUB_THREAD_BYTES 256
 
@@ -104,11 +104,12 @@ static inline bool stub_give_status(const struct file_status *status, uint64_t b
 }
 
 /* delegation.c */
-bool stub_use_lease(struct slot *slot, long number, const uint64_t arguments[6], int64_t *result);
-/* Answers a poll of one descriptor, if its lease has bytes to read. */
-bool stub_poll_lease(const struct slot *slot, const uint64_t arguments[6]);
-/* What the descriptor's lease has as its scan, or 0. */
-uint64_t stub_leased_scan(const struct slot *slot, int32_t descriptor);
+bool stub_use_delegation(struct slot *slot, long number, const uint64_t arguments[6],
+                         int64_t *result);
+/* Answers a poll of one descriptor, if its delegation has bytes to read. */
+bool stub_poll_delegation(const struct slot *slot, const uint64_t arguments[6]);
+/* What the descriptor's delegation has as its scan, or 0. */
+uint64_t stub_delegated_scan(const struct slot *slot, int32_t descriptor);
 
 /* lookups.c */
 #define LOOKUP_PATH_BYTES 512
@@ -136,13 +137,13 @@ static inline bool stub_is_path_of(const struct lookup *lookup, const uint64_t *
 
 bool stub_recall_lookup(struct stub_thread *self, struct lookup *lookup, long number,
                         const uint64_t arguments[6], int64_t *result);
-void stub_keep_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result);
+void stub_cache_lookup(struct stub_thread *self, const struct lookup *lookup, int64_t result);
 
 /* prefetch.c */
-bool stub_use_sheets(struct slot *slot, const struct lookup *lookup, int64_t *result);
+bool stub_use_prefetches(struct slot *slot, const struct lookup *lookup, int64_t *result);
 
 /* memory.c */
-/* An mprotect, unless the range may have been written or replaced since the journal stood there. */
+/* An mprotect, unless the range may have been written or replaced since the map log stood there. */
 bool stub_protect_unwritten(uint32_t since, uint64_t address, uint64_t length, uint64_t protection);
 bool stub_memory_shortcut(long number, const uint64_t arguments[6], int64_t *result);
 int64_t stub_run_batch(struct slot *slot, const uint64_t operands[6]);

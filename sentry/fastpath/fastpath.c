@@ -1,7 +1,7 @@
 /*
  * Which calls are followed by what. The stub gets only what its own task has just been allowed to
- * see: an answer to keep, a lease, or a sheet. All lapse when any file changes, or with the epoch
- * in which the host's files are trusted.
+ * see: an answer to cache, a delegation, or a prefetch. All lapse when any file changes, or with
+ * the epoch in which the host's files are trusted.
  */
 #include "fastpath.h"
 
@@ -13,22 +13,22 @@
 #include <sys/syscall.h>
 
 /* With any other flag an open may write, or may fail for some of the files. */
-#define SHEET_OPEN_FLAGS (O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK | OPEN_LARGE_FILE)
+#define PREFETCH_OPEN_FLAGS (O_CLOEXEC | O_NOCTTY | O_NOFOLLOW | O_NONBLOCK | OPEN_LARGE_FILE)
 
 static struct published *published;
 
-void ahead_start(struct published *table)
+void fastpath_start(struct published *table)
 {
     published = table;
 }
 
-void ahead_publish(struct task *task)
+void fastpath_publish(struct task *task)
 {
     static int64_t epoch_end;
-    lease_publish(task);
+    delegation_publish(task);
     for (int kind = 0; kind < GENERATION_COUNT; kind++) {
-        if (published->generations[kind] != lease_generation(kind))
-            published->generations[kind] = lease_generation(kind);
+        if (published->generations[kind] != delegation_generation(kind))
+            published->generations[kind] = delegation_generation(kind);
     }
     if (epoch_end == vfs_epoch_end)
         return;
@@ -37,8 +37,8 @@ void ahead_publish(struct task *task)
     published->fresh_until = cpu_ticks() + microseconds * published->ticks_per_microsecond;
 }
 
-/* A lock or a watch may come to cover a leased file, or another process's limit may fall. */
-static bool outdates_leases(const struct syscall *call)
+/* A lock or a watch may come to cover a delegated file, or another process's limit may fall. */
+static bool outdates_delegations(const struct syscall *call)
 {
     int command = (int)call->arguments[1];
     switch (call->number) {
@@ -64,31 +64,31 @@ static bool is_part_of_scan(long number)
            number == SYS_write;
 }
 
-void ahead_begin_call(struct task *task, const struct syscall *call)
+void fastpath_begin_call(struct task *task, const struct syscall *call)
 {
     task->unrepeatable_before = vfs_unrepeatable;
     task->scan_lookups_before = scan_lookups;
-    if (outdates_leases(call)) {
+    if (outdates_delegations(call)) {
         descriptor_claims_end_all();
-        sheets_close_all();
+        prefetches_close_all();
     } else if (!is_part_of_scan(call->number)) {
         descriptor_claims_end_closed(task->descriptors);
     }
 }
 
-static void allow_keeping(struct task *task, bool allowed)
+static void allow_caching(struct task *task, bool allowed)
 {
-    struct keeping *keeping = &task->thread->slot->keeping;
-    keeping->allowed = allowed && task->unrepeatable_before == vfs_unrepeatable;
+    struct cache_hint *cache_hint = &task->thread->slot->cache_hint;
+    cache_hint->allowed = allowed && task->unrepeatable_before == vfs_unrepeatable;
     for (int kind = 0; kind < GENERATION_COUNT; kind++)
-        keeping->generations[kind] = lease_generation(kind);
+        cache_hint->generations[kind] = delegation_generation(kind);
 }
 
 static void follow_scan(struct task *task, int directory, guest_address address, int open_flags)
 {
     char path[PATH_MAX];
     if (task->scan_lookups_before != scan_lookups && path_read(path, address) == 0)
-        sheet_send(task, directory, path, open_flags);
+        prefetch_send(task, directory, path, open_flags);
 }
 
 /* libc's opendir has flags of its own, and is always followed by a listing. */
@@ -98,26 +98,26 @@ static void begin_scan(struct task *task, int descriptor, int directory, guest_a
     SCOPED_FILE *file = descriptor_get(descriptor);
     if (file && file->dentry && dentry_is_unobserved(file->dentry) && file_list_ahead(file) &&
         path_read(path, address) == 0)
-        sheet_send_first(task, descriptor, directory, path);
+        prefetch_send_first(task, descriptor, directory, path);
 }
 
 static void after_open(struct task *task, int directory, const uint64_t *rest, long result)
 {
-    allow_keeping(task, result == -ENOENT || result == -ENOTDIR);
+    allow_caching(task, result == -ENOENT || result == -ENOTDIR);
     int flags = (int)rest[1];
-    if (result >= 0 && !(flags & ~SHEET_OPEN_FLAGS))
+    if (result >= 0 && !(flags & ~PREFETCH_OPEN_FLAGS))
         follow_scan(task, directory, rest[0], flags);
-    if (result >= 0 && (flags & ~SHEET_OPEN_FLAGS) == O_DIRECTORY && flags & O_NONBLOCK)
+    if (result >= 0 && (flags & ~PREFETCH_OPEN_FLAGS) == O_DIRECTORY && flags & O_NONBLOCK)
         begin_scan(task, (int)result, directory, rest[0]);
     if (directory >= 0)
-        lease_after_use(task, directory);
+        delegation_after_use(task, directory);
     if (result >= 0)
-        lease_after_open(task, (int)result);
+        delegation_after_open(task, (int)result);
 }
 
 static void after_lookup(struct task *task, long result)
 {
-    allow_keeping(task,
+    allow_caching(task,
                   result >= 0 || result == -ENOENT || result == -ENOTDIR || result == -EINVAL);
 }
 
@@ -127,7 +127,7 @@ static void after_stat(struct task *task, int directory, guest_address path, lon
     if (result == 0)
         follow_scan(task, directory, path, -1);
     if (directory >= 0)
-        lease_after_use(task, directory);
+        delegation_after_use(task, directory);
 }
 
 /* The next call is likely more of the same, a read that finds the end, or the close. */
@@ -138,38 +138,38 @@ static void after_success(struct task *task, const struct syscall *call, long re
     bool is_full = result > 0 && (uint64_t)result == a[2];
     switch (call->number) {
     case SYS_read:
-        if (!is_full || !lease_after_receive(task, descriptor, result))
-            lease_after_read(task, descriptor, -1, result, a[2]);
+        if (!is_full || !delegation_after_receive(task, descriptor, result))
+            delegation_after_read(task, descriptor, -1, result, a[2]);
         break;
     case SYS_pread64:
-        lease_after_read(task, descriptor, (int64_t)a[3], result, a[2]);
+        delegation_after_read(task, descriptor, (int64_t)a[3], result, a[2]);
         break;
     case SYS_recvfrom:
         if (is_full && !(a[3] & MSG_PEEK))
-            lease_after_receive(task, descriptor, result);
+            delegation_after_receive(task, descriptor, result);
         break;
     case SYS_write:
-        lease_after_write(task, descriptor);
+        delegation_after_write(task, descriptor);
         break;
     case SYS_getdents64:
-        lease_after_use(task, descriptor);
+        delegation_after_use(task, descriptor);
         break;
     case SYS_fcntl:
         if ((int)a[1] == F_DUPFD || (int)a[1] == F_DUPFD_CLOEXEC) {
-            lease_after_use(task, descriptor);
-            lease_after_use(task, (int)result);
+            delegation_after_use(task, descriptor);
+            delegation_after_use(task, (int)result);
         }
         break;
     case SYS_mmap:
         if (!(a[3] & MAP_ANONYMOUS))
-            lease_after_map(task, (int)a[4], result, a[1]);
+            delegation_after_map(task, (int)a[4], result, a[1]);
         break;
     default:
         break;
     }
 }
 
-void ahead_end_call(struct task *task, const struct syscall *call, long result)
+void fastpath_end_call(struct task *task, const struct syscall *call, long result)
 {
     const uint64_t *a = call->arguments;
     if (!published->shortcuts)

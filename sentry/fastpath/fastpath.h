@@ -5,9 +5,9 @@
 #include "sentry/kernel/task/task.h"
 #include "sentry/syscalls/syscall.h"
 
-void ahead_start(struct published *table);
+void fastpath_start(struct published *table);
 /* Around each call. The second may park. */
-void ahead_begin_call(struct task *task, const struct syscall *call);
-void ahead_end_call(struct task *task, const struct syscall *call, long result);
+void fastpath_begin_call(struct task *task, const struct syscall *call);
+void fastpath_end_call(struct task *task, const struct syscall *call, long result);
 /* Before the task resumes, so that none can learn of a change and then miss it. */
-void ahead_publish(struct task *task);
+void fastpath_publish(struct task *task);

@@ -37,7 +37,7 @@ int main(void)
     unsigned walls = platform_confine();
     struct published *published = platform_start(machine.cpus, task_limit());
     syscall_publish(published);
-    ahead_start(published);
+    fastpath_start(published);
     trace_start();
     control_start();
     command_start(walls);

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* The host refuses the mapping that would pass its own limit, but a guest can forge the journal. */
+/* The host refuses the mapping that would pass its own limit, but a guest can forge the map log. */
 #define AREAS_HELD_MAX (4 * MM_AREAS_MAX)
 
 static size_t first_ending_after(const struct mm *mm, guest_address address)

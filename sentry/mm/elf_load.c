@@ -145,8 +145,9 @@ int elf_load(struct mm *mm, struct elf_image *program, struct elf_image *interpr
 
     mm_change_flags(mm, mm->stack_top - stack_bytes, mm->stack_top, AREA_STACK, 0);
     note_bounds(mm, program);
-    struct commons *commons = mm->space->commons;
-    commons->break_start = program->bias + program->highest + page_down(random[1] % BREAK_SPREAD);
-    commons->break_end = commons->break_start;
+    struct shared_area *shared_area = mm->space->shared_area;
+    shared_area->break_start =
+        program->bias + program->highest + page_down(random[1] % BREAK_SPREAD);
+    shared_area->break_end = shared_area->break_start;
     return 0;
 }

@@ -10,7 +10,7 @@ static bool is_sane(guest_address start, uint64_t length)
            start <= USER_ADDRESS_END - length;
 }
 
-static void replay_map(struct mm *mm, const struct journal_entry *entry, uint64_t length)
+static void replay_map(struct mm *mm, const struct map_log_entry *entry, uint64_t length)
 {
     uint64_t flags = entry->arguments[3];
     struct area area = {
@@ -30,7 +30,7 @@ static void replay_map(struct mm *mm, const struct journal_entry *entry, uint64_
     areas_insert(mm, &area);
 }
 
-static void replay_remap(struct mm *mm, const struct journal_entry *entry, uint64_t old_length)
+static void replay_remap(struct mm *mm, const struct map_log_entry *entry, uint64_t old_length)
 {
     guest_address old = entry->arguments[0];
     uint64_t length = page_up(entry->arguments[2]);
@@ -48,7 +48,7 @@ static void replay_remap(struct mm *mm, const struct journal_entry *entry, uint6
 }
 
 /* One that failed has changed the pages before the first hole. */
-static void replay_protect(struct mm *mm, const struct journal_entry *entry, guest_address end)
+static void replay_protect(struct mm *mm, const struct map_log_entry *entry, guest_address end)
 {
     guest_address start = entry->arguments[0];
     if (entry->result < 0) {
@@ -61,7 +61,7 @@ static void replay_protect(struct mm *mm, const struct journal_entry *entry, gue
     areas_protect(mm, start, end, (int)entry->arguments[2]);
 }
 
-static void replay(struct mm *mm, const struct journal_entry *entry)
+static void replay(struct mm *mm, const struct map_log_entry *entry)
 {
     guest_address start = entry->number == SYS_mmap ? (uint64_t)entry->result : entry->arguments[0];
     uint64_t length = page_up(entry->arguments[1]);
@@ -95,7 +95,7 @@ static void replay(struct mm *mm, const struct journal_entry *entry)
 
 void mm_catch_up(struct mm *mm)
 {
-    struct journal_entry entry;
-    for (int i = 0; i < JOURNAL_ENTRIES && space_next_change(mm->space, &entry); i++)
+    struct map_log_entry entry;
+    for (int i = 0; i < MAP_LOG_ENTRIES && space_next_change(mm->space, &entry); i++)
         replay(mm, &entry);
 }

@@ -127,9 +127,9 @@ int mm_fork(struct mm *parent, struct mm **mm, struct thread **thread)
 
 void mm_publish_shortcuts(struct mm *mm)
 {
-    mm->space->commons->memory_shortcuts = !platform_is_strict() && !mm->limited &&
-                                           !mm->has_locked && !mm->guards_writes &&
-                                           !mm->deny_write_execute;
+    mm->space->shared_area->memory_shortcuts = !platform_is_strict() && !mm->limited &&
+                                               !mm->has_locked && !mm->guards_writes &&
+                                               !mm->deny_write_execute;
 }
 
 int64_t mm_run_locked(struct mm *mm, struct batch *batch, const struct loan *loans)
@@ -162,12 +162,12 @@ int64_t mm_host_call(struct mm *mm, long number, uint64_t a, uint64_t b, uint64_
 
 guest_address mm_break_start(const struct mm *mm)
 {
-    return mm->space->commons->break_start;
+    return mm->space->shared_area->break_start;
 }
 
 guest_address mm_break_end(const struct mm *mm)
 {
-    return mm->space->commons->break_end;
+    return mm->space->shared_area->break_end;
 }
 
 const char *mm_area_name(const struct mm *mm, const struct area *area)

@@ -2,7 +2,7 @@
  * An address space, as the kernel knows it.
  *
  * The host keeps the real map. Every change to it, whether the stub made it alone or was told to,
- * arrives through the space's journal, and mm_catch_up replays it into a sorted array of areas.
+ * arrives through the space's map log, and mm_catch_up replays it into a sorted array of areas.
  * The stub is not trusted, so the areas serve the guest's own view and never a security decision.
  */
 #pragma once
@@ -62,13 +62,13 @@ struct mm {
 
     struct sleep_lock lock; /* held over each batch and fork */
     struct loan loans[LENT_DESCRIPTORS];
-    struct mm *forking; /* the child that gets a copy when the journal shows the fork */
+    struct mm *forking; /* the child that gets a copy when the map log shows the fork */
     struct patches patches;
     struct range {
         guest_address start, end;
     } patching; /* the code that the batch in progress makes writable for a moment */
 
-    struct leases *leases; /* NULL until the first is given */
+    struct delegations *delegations; /* NULL until the first is given */
 
     /* Set by exec. A fork copies everything from here on. */
     struct file *program;

@@ -177,7 +177,7 @@ void mm_begin_counting_traps(struct mm *mm, const struct file *program)
     /* Now and then a process shows all its sites, even those that it uses once and serves alone. */
     static unsigned programs;
     if (programs++ % SURVEY_PERIOD < TRAPS_BEFORE_PATCH || is_large(program))
-        mm->space->commons->traps_to_report = SURVEYED_TRAPS;
+        mm->space->shared_area->traps_to_report = SURVEYED_TRAPS;
 }
 
 void mm_note_traps(struct mm *mm, guest_address address, unsigned count)

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define USES_BEFORE_SEEDING 6 /* more than the seed's own interpreter has had */
+#define USES_BEFORE_ZYGOTE 6 /* more than the zygote's own interpreter has had */
 #define SPARES 2
 
 struct loaded {
@@ -13,12 +13,12 @@ struct loaded {
     struct thread *thread;
 };
 
-static struct fiber *gardener;
-static struct wait_queue gardener_gone;
+static struct fiber *zygote_fiber;
+static struct wait_queue fiber_gone;
 static bool is_leaving;
 static unsigned misses;
 
-static struct elf_image image; /* it holds a reference to its file while there is a gardener */
+static struct elf_image image; /* it holds a reference to its file while the fiber lives */
 static struct timespec changed;
 static uint64_t writer_opens;
 static struct loaded spares[SPARES];
@@ -30,12 +30,12 @@ static void release(struct loaded *loaded)
     mm_put(loaded->mm);
 }
 
-static int add_spare(struct mm *seed)
+static int add_spare(struct mm *zygote)
 {
     struct loaded spare;
     if (platform_patches())
-        mm_patch_known_sites(seed, image.bias + image.header.e_entry);
-    int error = mm_fork(seed, &spare.mm, &spare.thread);
+        mm_patch_known_sites(zygote, image.bias + image.header.e_entry);
+    int error = mm_fork(zygote, &spare.mm, &spare.thread);
     if (error)
         return error;
     if (!thread_await_birth(spare.thread)) {
@@ -46,39 +46,39 @@ static int add_spare(struct mm *seed)
     return 0;
 }
 
-/* Any failure ends it. Execs then take empty spaces, until they have asked for another seed. */
-static void garden(UNUSED void *owner)
+/* Any failure ends it. Execs then take empty spaces, until they have asked for another zygote. */
+static void keep_spares(UNUSED void *owner)
 {
-    struct loaded seed;
-    if (mm_create(&seed.mm, &seed.thread) == 0) {
-        thread_set_current(seed.thread);
-        for (int error = elf_load_interpreter(seed.mm, &image); !error && !is_leaving;) {
+    struct loaded zygote;
+    if (mm_create(&zygote.mm, &zygote.thread) == 0) {
+        thread_set_current(zygote.thread);
+        for (int error = elf_load_interpreter(zygote.mm, &image); !error && !is_leaving;) {
             if (spare_count < SPARES)
-                error = add_spare(seed.mm);
+                error = add_spare(zygote.mm);
             else
                 fiber_park();
         }
         thread_set_current(NULL);
-        release(&seed);
+        release(&zygote);
     }
     while (spare_count)
         release(&spares[--spare_count]);
     file_put(image.file);
-    gardener = NULL;
-    wait_queue_wake(&gardener_gone, WAIT_ANY);
+    zygote_fiber = NULL;
+    wait_queue_wake(&fiber_gone, WAIT_ANY);
 }
 
-static bool is_seeded(const struct elf_image *interpreter)
+static bool has_zygote(const struct elf_image *interpreter)
 {
     const struct node *node = interpreter->file->node;
-    return gardener && !is_leaving && image.file->dentry == interpreter->file->dentry &&
+    return zygote_fiber && !is_leaving && image.file->dentry == interpreter->file->dentry &&
            writer_opens == node->writer_opens &&
            memcmp(&changed, &node->attributes.changed, sizeof(changed)) == 0;
 }
 
-bool seed_take(struct elf_image *interpreter, struct mm **mm, struct thread **thread)
+bool zygote_take(struct elf_image *interpreter, struct mm **mm, struct thread **thread)
 {
-    while (spare_count && is_seeded(interpreter)) {
+    while (spare_count && has_zygote(interpreter)) {
         struct loaded *spare = &spares[--spare_count];
         if (!spare->mm->space->dead) {
             *mm = spare->mm;
@@ -94,17 +94,17 @@ bool seed_take(struct elf_image *interpreter, struct mm **mm, struct thread **th
 static void dismiss(void)
 {
     is_leaving = true;
-    fiber_wake(gardener);
+    fiber_wake(zygote_fiber);
 }
 
-/* The seed has a hidden file of its own, so that the guest can still write to it or lease it. */
-static void plant(const struct elf_image *interpreter)
+/* The zygote has a hidden file of its own, so that the guest can still write to it or lease it. */
+static void start(const struct elf_image *interpreter)
 {
     struct file *file;
     if (vfs_open_hidden(interpreter->file->dentry, O_RDONLY, &file) < 0)
         return;
-    gardener = fiber_create(garden, NULL);
-    if (!gardener) {
+    zygote_fiber = fiber_create(keep_spares, NULL);
+    if (!zygote_fiber) {
         file_put(file);
         return;
     }
@@ -113,26 +113,26 @@ static void plant(const struct elf_image *interpreter)
     changed = file->node->attributes.changed;
     writer_opens = file->node->writer_opens;
     is_leaving = false;
-    fiber_wake(gardener);
+    fiber_wake(zygote_fiber);
 }
 
-void seed_note_use(const struct elf_image *interpreter)
+void zygote_note_use(const struct elf_image *interpreter)
 {
-    if (is_seeded(interpreter)) {
+    if (has_zygote(interpreter)) {
         misses -= misses > 0;
-        fiber_wake(gardener);
-    } else if (++misses >= USES_BEFORE_SEEDING && gardener) {
+        fiber_wake(zygote_fiber);
+    } else if (++misses >= USES_BEFORE_ZYGOTE && zygote_fiber) {
         dismiss();
-    } else if (misses >= USES_BEFORE_SEEDING) {
+    } else if (misses >= USES_BEFORE_ZYGOTE) {
         misses = 0;
-        plant(interpreter);
+        start(interpreter);
     }
 }
 
-void seed_stop(void)
+void zygote_stop(void)
 {
-    if (gardener)
+    if (zygote_fiber)
         dismiss();
-    while (gardener)
-        wait_on_uninterruptibly(&gardener_gone);
+    while (zygote_fiber)
+        wait_on_uninterruptibly(&fiber_gone);
 }

@@ -1,5 +1,5 @@
 /*
- * The seed is an address space that holds the usual ELF interpreter, mapped and patched, and has
+ * The zygote is an address space that holds the usual ELF interpreter, mapped and patched, and has
  * run no guest code. A fiber keeps forks of it ready, so that an exec maps only the program.
  */
 #pragma once
@@ -7,8 +7,8 @@
 #include "elf.h"
 
 /* As mm_create, if a fork is ready that has this interpreter, whose bias it then sets. */
-bool seed_take(struct elf_image *interpreter, struct mm **mm, struct thread **thread);
+bool zygote_take(struct elf_image *interpreter, struct mm **mm, struct thread **thread);
 /* The caller has loaded a program with this interpreter. */
-void seed_note_use(const struct elf_image *interpreter);
+void zygote_note_use(const struct elf_image *interpreter);
 /* Before sites_stop. It parks. */
-void seed_stop(void);
+void zygote_stop(void);

@@ -1,6 +1,6 @@
 /*
  * Plays every stub of a sandbox to the real kernel: posts calls, faults and answers, writes the
- * memory journal, and puts any bytes anywhere in a slot. The kernel must neither crash nor hang,
+ * map log, and puts any bytes anywhere in a slot. The kernel must neither crash nor hang,
  * and once everyone is killed nothing may be left.
  *
  * No space has a host process, so guest memory is only what a slot sends ahead, and no signal can
@@ -183,9 +183,9 @@ static uint64_t take_value(void)
     return tag < 224 ? (uint64_t)extremes[tag % ARRAY_SIZE(extremes)] : take(tag % 8 + 1);
 }
 
-static void write_journal(struct commons *commons, const struct journal_entry *entry)
+static void write_map_log(struct shared_area *shared_area, const struct map_log_entry *entry)
 {
-    commons->journal[commons->journal_head++ % JOURNAL_ENTRIES] = *entry;
+    shared_area->map_log[shared_area->map_log_head++ % MAP_LOG_ENTRIES] = *entry;
 }
 
 static void prepare_call(struct slot *slot)
@@ -203,17 +203,17 @@ static void prepare_call(struct slot *slot)
     slot->event = EVENT_PATCHED_CALL;
 }
 
-static void invent_change(struct commons *commons)
+static void invent_change(struct shared_area *shared_area)
 {
     static const int numbers[] = {SYS_mmap,   SYS_munmap,  SYS_mprotect,
                                   SYS_mremap, SYS_madvise, SYS_clone};
-    struct journal_entry entry = {.number = numbers[take(1) % ARRAY_SIZE(numbers)]};
+    struct map_log_entry entry = {.number = numbers[take(1) % ARRAY_SIZE(numbers)]};
     entry.descriptor = take_value();
     for (size_t i = 0; i < ARRAY_SIZE(entry.arguments); i++)
         entry.arguments[i] = take_value();
     entry.offset = take_value();
     entry.result = take_value();
-    write_journal(commons, &entry);
+    write_map_log(shared_area, &entry);
 }
 
 static void scribble(void *start, size_t size)
@@ -241,9 +241,9 @@ static void post(const struct thread *thread)
 enum move {
     MOVE_ANSWER,
     MOVE_EVENT,
-    MOVE_JOURNAL,
+    MOVE_MAP_LOG,
     MOVE_SCRIBBLE_SLOT,
-    MOVE_SCRIBBLE_COMMONS,
+    MOVE_SCRIBBLE_SHARED_AREA,
     MOVE_TIME,
     MOVE_COUNT = 16 /* the rest are calls */
 };
@@ -266,14 +266,14 @@ static void make_move(void)
         thread->slot->event = take(1);
         post(thread);
         break;
-    case MOVE_JOURNAL:
-        invent_change(thread->space->commons);
+    case MOVE_MAP_LOG:
+        invent_change(thread->space->shared_area);
         break;
     case MOVE_SCRIBBLE_SLOT:
         scribble(thread->slot, offsetof(struct slot, data));
         break;
-    case MOVE_SCRIBBLE_COMMONS:
-        scribble(thread->space->commons, offsetof(struct commons, store));
+    case MOVE_SCRIBBLE_SHARED_AREA:
+        scribble(thread->space->shared_area, offsetof(struct shared_area, buffers));
         break;
     case MOVE_TIME:
         expire_timer();
@@ -294,9 +294,9 @@ static void run_task(void *owner)
     task->descriptors = descriptor_table_create();
     require(mm_create(&mm, &thread) == 0);
     task_enter_memory(task, mm, thread);
-    write_journal(
-        thread->space->commons,
-        &(struct journal_entry){
+    write_map_log(
+        thread->space->shared_area,
+        &(struct map_log_entry){
             SYS_mmap, -1, {0, DATA_BYTES, PROT_READ | PROT_WRITE, MAP_ANONYMOUS}, .result = DATA});
     task_serve(task);
 }
@@ -320,7 +320,7 @@ static void prepare_once(void)
     kernel_lock();
     host_start();
     poller_prepare();
-    ahead_start(published);
+    fastpath_start(published);
     netstack_start();
 }
 

@@ -148,7 +148,7 @@ static ssize_t directory_read(UNUSED struct file *file, UNUSED struct io *io,
 
 static int64_t directory_seek(struct file *file, int64_t offset, int whence)
 {
-    /* A lease on a duplicate may say that the end has been reached. */
+    /* A delegation on a duplicate may say that the end has been reached. */
     vfs_content_changes += file_is_at_end_of_directory(file);
     if (whence == SEEK_END)
         return offset > 0 ? -EINVAL : (file->offset = INT64_MAX + offset);

@@ -116,7 +116,8 @@ static void arrive(struct scan *scan, long index, unsigned char bit)
 }
 
 /* Picks names in the direction of travel, and then behind it. Returns how many. */
-static size_t pick(struct scan *scan, long from, bool opens, struct prefetch *picks, size_t wanted)
+static size_t pick(struct scan *scan, long from, bool opens, struct early_lookup *picks,
+                   size_t wanted)
 {
     if (scan->epoch != vfs_epoch) {
         scan->epoch = vfs_epoch;
@@ -190,19 +191,19 @@ size_t scan_neighbours(struct scan_request *request, struct neighbour *neighbour
     list_remove(&scan->link);
     list_append(&scans, &scan->link);
 
-    struct prefetch picks[NEIGHBOURS_MAX];
+    struct early_lookup picks[NEIGHBOURS_MAX];
     bool opens = request->open_flags >= 0;
     request->count = pick(scan, from, opens, picks, wanted);
-    bool is_unchanged = prefetch_run(walk.at, picks, request->count, opens);
+    bool is_unchanged = early_lookup_run(walk.at, picks, request->count, opens);
     size_t count = 0;
-    for (struct prefetch *prefetch = picks; prefetch < picks + request->count; prefetch++) {
+    for (struct early_lookup *early = picks; early < picks + request->count; early++) {
         if (is_unchanged) {
-            memcpy(neighbours[count].name, prefetch->name, strlen(prefetch->name) + 1);
-            neighbours[count].is_transient = prefetch->found;
-            prefetch_offer(prefetch);
+            memcpy(neighbours[count].name, early->name, strlen(early->name) + 1);
+            neighbours[count].is_transient = early->found;
+            early_lookup_offer(early);
             count += visit(walk.at, request, &neighbours[count]);
         }
-        prefetch_end(prefetch);
+        early_lookup_end(early);
     }
     return count;
 }

@@ -136,14 +136,15 @@ char *disk_guest_path(const struct dentry *directory, const char *name);
 /* disk_early_lookup.c */
 /*
  * Makes the host calls for those of the names that are in no cache and have no mask, without the
- * kernel lock. Returns false if the tree may have changed meanwhile. Each needs prefetch_end,
+ * kernel lock. Returns false if the tree may have changed meanwhile. Each needs early_lookup_end,
  * whatever happens.
  */
-bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t count, bool opens);
+bool early_lookup_run(struct dentry *parent, struct early_lookup *lookups, size_t count,
+                      bool opens);
 /* Lets the lookup and the open that follow find its results. */
-void prefetch_offer(struct prefetch *prefetch);
+void early_lookup_offer(struct early_lookup *early);
 /* What is known of this name already, or NULL. */
-struct prefetch *disk_prefetched(const struct dentry *dentry, enum layer layer);
+struct early_lookup *disk_find_early_lookup(const struct dentry *dentry, enum layer layer);
 
 /* disk_lookup.c */
 MUST_CHECK int disk_lookup(struct dentry *dentry);

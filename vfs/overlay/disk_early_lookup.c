@@ -10,10 +10,10 @@
 #include <errno.h>
 #include <string.h>
 
-static struct prefetch *latest;
+static struct early_lookup *latest;
 
 /* Holds parent for those that are worth fetching. Returns whether there are any. */
-static bool choose(struct dentry *parent, struct prefetch *prefetches, size_t count)
+static bool choose(struct dentry *parent, struct early_lookup *lookups, size_t count)
 {
     bool is_lower =
         parent->node->operations == &disk_operations && !disk_node_of(parent)->in[UPPER];
@@ -21,27 +21,27 @@ static bool choose(struct dentry *parent, struct prefetch *prefetches, size_t co
     if (is_lower)
         masks_enter(&place, parent);
     bool any = false;
-    for (struct prefetch *prefetch = prefetches; prefetch < prefetches + count; prefetch++) {
-        bool is_wanted = is_lower && !dentry_find(parent, prefetch->name, strlen(prefetch->name)) &&
-                         masks_style_at(&place, prefetch->name) == MASK_NONE;
-        prefetch->parent = is_wanted ? dentry_get(parent) : NULL;
-        prefetch->descriptor = -1;
-        prefetch->found = false;
+    for (struct early_lookup *early = lookups; early < lookups + count; early++) {
+        bool is_wanted = is_lower && !dentry_find(parent, early->name, strlen(early->name)) &&
+                         masks_style_at(&place, early->name) == MASK_NONE;
+        early->parent = is_wanted ? dentry_get(parent) : NULL;
+        early->descriptor = -1;
+        early->found = false;
         any |= is_wanted;
     }
     return any;
 }
 
-static void fetch(struct prefetch *prefetch, int parent, bool opens)
+static void fetch(struct early_lookup *early, int parent, bool opens)
 {
-    prefetch->found = host_stat(parent, prefetch->name, &prefetch->status) == 0;
-    if (opens && prefetch->found && S_ISREG(prefetch->status.stx_mode))
-        prefetch->descriptor = host_open(parent, prefetch->name, O_RDONLY | O_NONBLOCK, 0);
+    early->found = host_stat(parent, early->name, &early->status) == 0;
+    if (opens && early->found && S_ISREG(early->status.stx_mode))
+        early->descriptor = host_open(parent, early->name, O_RDONLY | O_NONBLOCK, 0);
 }
 
-bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t count, bool opens)
+bool early_lookup_run(struct dentry *parent, struct early_lookup *lookups, size_t count, bool opens)
 {
-    int descriptor = choose(parent, prefetches, count) ? disk_directory(parent, LOWER) : -1;
+    int descriptor = choose(parent, lookups, count) ? disk_directory(parent, LOWER) : -1;
     if (descriptor < 0)
         return true;
     struct handle *handle = &disk_node_of(parent)->readers[LOWER];
@@ -49,8 +49,8 @@ bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t cou
     handle_hold(handle);
     kernel_unlock();
     for (size_t i = 0; i < count; i++) {
-        if (prefetches[i].parent)
-            fetch(&prefetches[i], descriptor, opens);
+        if (lookups[i].parent)
+            fetch(&lookups[i], descriptor, opens);
     }
     kernel_lock();
     handle_release(handle);
@@ -58,32 +58,32 @@ bool prefetch_run(struct dentry *parent, struct prefetch *prefetches, size_t cou
     return changes == vfs_generation();
 }
 
-void prefetch_offer(struct prefetch *prefetch)
+void early_lookup_offer(struct early_lookup *early)
 {
-    latest = prefetch->found ? prefetch : NULL;
+    latest = early->found ? early : NULL;
 }
 
-void prefetch_begin(struct prefetch *prefetch, int directory, const char *path)
+void early_lookup_begin(struct early_lookup *early, int directory, const char *path)
 {
     SCOPED_WALK walk = {0};
     if (!kernel_lock_is_contended() || walk_to_parent(&walk, directory, path) < 0 ||
         walk.last != WALK_NAME || walk.length > NAME_MAX)
         return;
-    *(char *)mempcpy(prefetch->name, walk.name, walk.length) = '\0';
-    if (prefetch_run(walk.at, prefetch, 1, true))
-        prefetch_offer(prefetch);
+    *(char *)mempcpy(early->name, walk.name, walk.length) = '\0';
+    if (early_lookup_run(walk.at, early, 1, true))
+        early_lookup_offer(early);
 }
 
-void prefetch_end(struct prefetch *prefetch)
+void early_lookup_end(struct early_lookup *early)
 {
-    if (latest == prefetch)
+    if (latest == early)
         latest = NULL;
-    if (prefetch->parent && prefetch->descriptor >= 0)
-        kernel_close_later(prefetch->descriptor);
-    dentry_put(prefetch->parent);
+    if (early->parent && early->descriptor >= 0)
+        kernel_close_later(early->descriptor);
+    dentry_put(early->parent);
 }
 
-struct prefetch *disk_prefetched(const struct dentry *dentry, enum layer layer)
+struct early_lookup *disk_find_early_lookup(const struct dentry *dentry, enum layer layer)
 {
     bool matches = latest && layer == LOWER && latest->parent == dentry->parent &&
                    strcmp(latest->name, dentry->name) == 0;

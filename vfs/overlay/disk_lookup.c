@@ -27,8 +27,8 @@ static int attach_node(struct dentry *dentry, enum layer layer, const struct sta
     if (!node)
         return -ENOMEM;
     dentry->node = &node->node;
-    /* Only names with no mask are prefetched. */
-    return layer == disk->outer && !disk_prefetched(dentry, layer) ? masks_apply(dentry) : 0;
+    /* Only names with no mask are looked up early. */
+    return layer == disk->outer && !disk_find_early_lookup(dentry, layer) ? masks_apply(dentry) : 0;
 }
 
 int disk_lookup(struct dentry *dentry)

@@ -73,9 +73,9 @@ int disk_locate(struct dentry *dentry, enum layer layer, struct place *place)
 
 int disk_stat_name(struct dentry *dentry, enum layer layer, struct statx *status)
 {
-    const struct prefetch *prefetch = disk_prefetched(dentry, layer);
-    if (prefetch) {
-        *status = prefetch->status;
+    const struct early_lookup *early = disk_find_early_lookup(dentry, layer);
+    if (early) {
+        *status = early->status;
         return 0;
     }
     if (dentry_is_mount(dentry) && disk_node_of(dentry)->readers[layer].open)
@@ -106,10 +106,10 @@ static int open_content(struct dentry *dentry, enum layer layer)
     int error = disk_locate(dentry, layer, &place);
     if (error)
         return error;
-    struct prefetch *prefetch = disk_prefetched(dentry, layer);
-    int descriptor = prefetch ? prefetch->descriptor : -1;
+    struct early_lookup *early = disk_find_early_lookup(dentry, layer);
+    int descriptor = early ? early->descriptor : -1;
     if (descriptor >= 0)
-        prefetch->descriptor = -1;
+        early->descriptor = -1;
     else
         descriptor = handle_open_host(place.directory, place.name, O_RDONLY | O_NONBLOCK, 0);
     error = descriptor < 0 ? descriptor : adopt_opened(disk_node_of(dentry), layer, descriptor);

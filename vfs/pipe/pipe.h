@@ -31,10 +31,10 @@ struct pipe {
     struct wait_queue queues[3]; /* by access mode; blocked calls wait on O_RDWR's */
 
     uint64_t writes;
-    unsigned nappers;
-    struct descriptor_claim *spool; /* under which writes gather elsewhere while a reader naps */
-    int brief_waits; /* of its readers, less nap_penalty for each nap that did not pay */
-    int nap_penalty;
+    unsigned coalescing_readers;
+    struct descriptor_claim *write_buffer; /* under which writes gather elsewhere meanwhile */
+    int brief_waits; /* of its readers, less coalescing_penalty for each delay that did not pay */
+    int coalescing_penalty;
 
     struct pipe **slot; /* in a FIFO's node; NULL for an unnamed pipe */
 };
@@ -47,7 +47,7 @@ struct pipe_end {
 };
 
 /* pipe_coalesce.c */
-/* Takes in what a writer has spooled. It comes before every look at the pipe. */
+/* Takes in what a writer has buffered. It comes before every look at the pipe. */
 struct pipe *pipe_settled(struct pipe *pipe);
 /* As pipe_wait_for_data, for a reader that would wait and has room for much. */
 MUST_CHECK ssize_t pipe_gather(struct pipe *pipe);

@@ -1,8 +1,8 @@
 /*
- * A reader that is woken for every short line costs more than the lines do. When it has waited
- * briefly many times, it naps and takes what has gathered, and meanwhile one writer may spool its
- * lines with no crossing. A nap that gathers only one write suggests that the writer was waiting
- * for the reader, so each of those makes naps rarer.
+ * Read coalescing. A reader that is woken for every short line costs more than the lines do. When
+ * it has waited briefly many times, it delays its read and takes what has gathered, and meanwhile
+ * one writer may buffer its lines with no crossing. A delay that gathers only one write suggests
+ * that the writer was waiting for the reader, so each of those makes delays rarer.
  */
 #include "pipe.h"
 
@@ -10,14 +10,14 @@
 #include <fcntl.h>
 #include <poll.h>
 
-#define NAP_NANOSECONDS 400000
-#define BRIEF_WAITS_BEFORE_NAP 16
-#define WAITS_AFTER_FAILED_NAP_MAX 1024
+#define COALESCING_NANOSECONDS 400000
+#define BRIEF_WAITS_BEFORE_COALESCING 16
+#define COALESCING_PENALTY_MAX 1024
 
 struct pipe *pipe_settled(struct pipe *pipe)
 {
-    if (pipe->spool)
-        descriptor_claim_end(pipe->spool);
+    if (pipe->write_buffer)
+        descriptor_claim_end(pipe->write_buffer);
     return pipe;
 }
 
@@ -25,44 +25,46 @@ ssize_t pipe_gather(struct pipe *pipe)
 {
     int64_t start = clock_monotonic();
     uint64_t writes = pipe->writes;
-    bool naps = pipe->brief_waits >= BRIEF_WAITS_BEFORE_NAP;
-    if (naps) {
-        pipe->nappers++;
-        int error = wait_on(&pipe->queues[O_RDWR], POLLHUP, start + NAP_NANOSECONDS);
-        pipe_settled(pipe)->nappers--;
+    bool coalesces = pipe->brief_waits >= BRIEF_WAITS_BEFORE_COALESCING;
+    if (coalesces) {
+        pipe->coalescing_readers++;
+        int error = wait_on(&pipe->queues[O_RDWR], POLLHUP, start + COALESCING_NANOSECONDS);
+        pipe_settled(pipe)->coalescing_readers--;
         if (error == -ETIMEDOUT && pipe->writes - writes == 1) {
-            pipe->brief_waits -= pipe->nap_penalty;
-            pipe->nap_penalty = MIN(4 * pipe->nap_penalty + 4, WAITS_AFTER_FAILED_NAP_MAX);
+            pipe->brief_waits -= pipe->coalescing_penalty;
+            pipe->coalescing_penalty =
+                MIN(4 * pipe->coalescing_penalty + 4, COALESCING_PENALTY_MAX);
         } else if (pipe->writes != writes) {
-            pipe->nap_penalty = 0;
+            pipe->coalescing_penalty = 0;
         }
     }
     ssize_t available = pipe_wait_for_data(pipe, false);
-    bool is_short = available < (ssize_t)PAGE_BYTES * (naps ? 4 : 1);
-    if (is_short && clock_monotonic() - start < NAP_NANOSECONDS * (1 + 2 * naps))
-        pipe->brief_waits = MIN(pipe->brief_waits + 1, BRIEF_WAITS_BEFORE_NAP);
+    bool is_short = available < (ssize_t)PAGE_BYTES * (coalesces ? 4 : 1);
+    if (is_short && clock_monotonic() - start < COALESCING_NANOSECONDS * (1 + 2 * coalesces))
+        pipe->brief_waits = MIN(pipe->brief_waits + 1, BRIEF_WAITS_BEFORE_COALESCING);
     else if (pipe->brief_waits > 0)
         pipe->brief_waits -= 2;
     return available;
 }
 
-bool pipe_begin_spool(struct file *file, struct descriptor_claim *claim, size_t length)
+bool pipe_begin_write_buffer(struct file *file, struct descriptor_claim *claim, size_t length)
 {
     struct pipe *pipe = pipe_of(file);
     bool is_watched = !pipe || file->dentry || !list_is_empty(&pipe->queues[O_RDONLY].waiters) ||
                       !list_is_empty(&pipe->queues[O_WRONLY].waiters);
-    if (is_watched || !pipe->nappers || pipe->filling || pipe->draining || file->flags & O_DIRECT ||
-        !file_is_writable(file) || (pipe->page_limit - pipe->page_count) * PAGE_BYTES < length ||
+    if (is_watched || !pipe->coalescing_readers || pipe->filling || pipe->draining ||
+        file->flags & O_DIRECT || !file_is_writable(file) ||
+        (pipe->page_limit - pipe->page_count) * PAGE_BYTES < length ||
         byte_ring_reserve(&pipe->ring, length) < 0)
         return false;
-    pipe->spool = claim;
+    pipe->write_buffer = claim;
     return true;
 }
 
-void pipe_end_spool(struct file *file, void *bytes, size_t length)
+void pipe_end_write_buffer(struct file *file, void *bytes, size_t length)
 {
     struct pipe *pipe = ((const struct pipe_end *)file->object)->pipe;
-    pipe->spool = NULL;
+    pipe->write_buffer = NULL;
     struct io io;
     io_from_local(&io, bytes, length);
     /* Nothing has touched the pipe since its room was checked, so this neither waits nor fails. */

@@ -43,7 +43,7 @@ void stub_thread_prepare(struct stub_thread *self)
     self->self = self;
     self->frame = NULL;
     self->kicked = false;
-    self->slot = &COMMONS->slots[((uint64_t)self - STUB_STACKS) / STUB_STACK_BYTES];
+    self->slot = &SHARED_AREA->slots[((uint64_t)self - STUB_STACKS) / STUB_STACK_BYTES];
 }
 
 static void save_vector_state(void *image)

@@ -62,7 +62,7 @@ static void read_file(const char *path)
     close(descriptor);
     if (length > 0) {
         text[length] = '\0';
-        tell(SIGHTING_FILE, path, credential_in(text));
+        tell(OBSERVATION_FILE, path, credential_in(text));
     }
 }
 
@@ -87,7 +87,7 @@ static int visit(const char *path, const struct stat *status, int type, UNUSED s
     if (type == FTW_F && S_ISREG(status->st_mode))
         read_file(path);
     else if (type == FTW_F && S_ISSOCK(status->st_mode))
-        tell(SIGHTING_SOCKET, path, "");
+        tell(OBSERVATION_SOCKET, path, "");
     return FTW_CONTINUE;
 }
 
@@ -95,22 +95,22 @@ static void serve(char request, const char *path)
 {
     entries_seen = 0;
     if (request == *PROBE_WRITE && access(path, W_OK) == 0)
-        tell(SIGHTING_WRITABLE, path, "");
+        tell(OBSERVATION_WRITABLE, path, "");
     if (request == *PROBE_SEARCH &&
         nftw(path, visit, OPEN_DIRECTORIES, FTW_PHYS | FTW_ACTIONRETVAL) == FTW_STOP)
-        tell(SIGHTING_CUT_SHORT, path, "");
+        tell(OBSERVATION_CUT_SHORT, path, "");
 }
 
 int main(int count, char **arguments)
 {
     struct utsname system;
     if (uname(&system) == 0)
-        tell(SIGHTING_KERNEL, system.release, "");
+        tell(OBSERVATION_KERNEL, system.release, "");
     for (char **variable = environ; *variable; variable++) {
         char *equals = strchr(*variable, '=');
         if (equals && equals[1]) {
             *equals = '\0';
-            tell(SIGHTING_VARIABLE, *variable, credential_in(equals + 1));
+            tell(OBSERVATION_VARIABLE, *variable, credential_in(equals + 1));
         }
     }
     for (int i = 1; i < count && arguments[i][0]; i++)

@@ -63,7 +63,7 @@ static bool is_template(const char *path)
            text_ends_with(path, ".template") || text_ends_with(path, ".dist");
 }
 
-static void judge_file(struct survey *survey, const struct sighting *file)
+static void judge_file(struct survey *survey, const struct observation *file)
 {
     const char *path = file->subject;
     survey->files++;
@@ -105,7 +105,7 @@ static bool sounds_secret(const char *name)
     return false;
 }
 
-static void judge_variable(struct survey *survey, const struct sighting *variable)
+static void judge_variable(struct survey *survey, const struct observation *variable)
 {
     const char *name = variable->subject;
     if (!*variable->detail && is_placeholder(survey->plan, name))
@@ -159,21 +159,21 @@ static void judge_writable(struct survey *survey, const char *path)
                   "writes to %s reach the host unreviewed", path);
 }
 
-static void judge(struct survey *survey, const struct sighting *sighting)
+static void judge(struct survey *survey, const struct observation *observation)
 {
-    const char *subject = sighting->subject;
-    if (text_equal(sighting->kind, SIGHTING_FILE))
-        judge_file(survey, sighting);
-    else if (text_equal(sighting->kind, SIGHTING_VARIABLE))
-        judge_variable(survey, sighting);
-    else if (text_equal(sighting->kind, SIGHTING_WRITABLE))
+    const char *subject = observation->subject;
+    if (text_equal(observation->kind, OBSERVATION_FILE))
+        judge_file(survey, observation);
+    else if (text_equal(observation->kind, OBSERVATION_VARIABLE))
+        judge_variable(survey, observation);
+    else if (text_equal(observation->kind, OBSERVATION_WRITABLE))
         judge_writable(survey, subject);
-    else if (text_equal(sighting->kind, SIGHTING_SOCKET))
+    else if (text_equal(observation->kind, OBSERVATION_SOCKET))
         audit_add(survey->audit, QUESTION_INSIDE, SEVERITY_OK, "socket", NULL,
                   "%s is only a name inside: the sandbox's kernel has no call that connects to a "
                   "host socket",
                   subject);
-    else if (text_equal(sighting->kind, SIGHTING_CUT_SHORT))
+    else if (text_equal(observation->kind, OBSERVATION_CUT_SHORT))
         audit_add(survey->audit, QUESTION_INSIDE, SEVERITY_UNKNOWN, "search-cut-short",
                   "show less, or search it with a secret scanner",
                   "only the first %d entries of %s were searched", PROBE_FILES_MAX, subject);
@@ -184,8 +184,8 @@ void audit_inside(struct audit *audit, const struct plan *plan, const struct ins
     struct survey survey = {audit, plan, .defaults = masks_defaults(&plan->view)};
     bool writable = false;
     for (size_t i = 0; i < inspection->count; i++) {
-        judge(&survey, &inspection->sightings[i]);
-        writable |= text_equal(inspection->sightings[i].kind, SIGHTING_WRITABLE);
+        judge(&survey, &inspection->observations[i]);
+        writable |= text_equal(inspection->observations[i].kind, OBSERVATION_WRITABLE);
     }
     if (survey.exposed > FILES_NAMED_MAX)
         audit_add(audit, QUESTION_INSIDE, SEVERITY_SERIOUS, "more-secrets",

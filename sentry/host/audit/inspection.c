@@ -40,7 +40,7 @@ static struct plan adapt(const struct plan *original, const struct strings *requ
     return plan;
 }
 
-static void read_sightings(int output, struct inspection *inspection)
+static void read_observations(int output, struct inspection *inspection)
 {
     size_t length;
     const char *at = lseek(output, 0, SEEK_SET) == 0
@@ -52,11 +52,11 @@ static void read_sightings(int output, struct inspection *inspection)
     for (const char *end = at + length; at < end; at += strlen(at) + 1)
         strings_add(&fields, at);
     inspection->count = fields.count / 3;
-    inspection->sightings = allocate(inspection->count, sizeof(*inspection->sightings));
+    inspection->observations = allocate(inspection->count, sizeof(*inspection->observations));
     for (size_t i = 0; i < inspection->count; i++) {
         const char **three = fields.items + 3 * i;
-        inspection->sightings[i] = (struct sighting){three[0], three[1], three[2]};
-        if (text_equal(three[0], SIGHTING_KERNEL))
+        inspection->observations[i] = (struct observation){three[0], three[1], three[2]};
+        if (text_equal(three[0], OBSERVATION_KERNEL))
             inspection->kernel = three[1];
     }
 }
@@ -66,7 +66,7 @@ struct inspection inspection_run(const struct plan *plan, const struct strings *
     struct plan adapted = adapt(plan, requests);
     fflush(stdout);
     int own_output = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-    int output = memfd_create("sightings", MFD_CLOEXEC);
+    int output = memfd_create("observations", MFD_CLOEXEC);
     if (own_output < 0 || output < 0 || dup2(output, STDOUT_FILENO) < 0 ||
         !freopen("/dev/null", "r", stdin))
         fail("cannot prepare the probe: %m");
@@ -78,7 +78,7 @@ struct inspection inspection_run(const struct plan *plan, const struct strings *
         notice("the probe ended with status %d", outcome.status);
 
     struct inspection inspection = {outcome.status == 0, outcome.walls, .kernel = ""};
-    read_sightings(output, &inspection);
+    read_observations(output, &inspection);
     close(output);
     return inspection;
 }

@@ -4,7 +4,7 @@
 #include "sentry/helpers/probe/probe.h"
 #include "sentry/host/run/sandbox.h"
 
-struct sighting {
+struct observation {
     const char *kind;
     const char *subject;
     const char *detail;
@@ -14,7 +14,7 @@ struct inspection {
     bool succeeded; /* if not, the reason has been printed */
     unsigned walls;
     const char *kernel;
-    struct sighting *sightings;
+    struct observation *observations;
     size_t count;
 };
 

@@ -10,13 +10,13 @@
 #define PAUSE_MICROSECONDS 10000
 #define PAUSES_MAX 500
 
-/* A run locks its overlay a moment before it opens its door. */
-static int find_door(const struct store *store)
+/* A run locks its overlay a moment before it opens its control socket. */
+static int find_control_socket(const struct store *store)
 {
     for (int pauses = 0; pauses < PAUSES_MAX && store_is_in_use(store); pauses++) {
-        int door = door_connect(store->path);
-        if (door >= 0)
-            return door;
+        int control_socket = control_socket_connect(store->path);
+        if (control_socket >= 0)
+            return control_socket;
         usleep(PAUSE_MICROSECONDS);
     }
     fail("no sandbox is running on the overlay %s of %s; start one with interpose run, or see "
@@ -30,7 +30,7 @@ int command_exec(struct settings *settings)
         fail("exec needs a command: interpose exec [OPTIONS] -- COMMAND [ARG...]");
     struct workspace workspace = workspace_find(settings);
     struct store store = store_find(&workspace, settings);
-    int door = find_door(&store);
+    int control_socket = find_control_socket(&store);
     plan_require_same_administrator(&store);
 
     struct launch_builder records = {0};
@@ -44,7 +44,7 @@ int command_exec(struct settings *settings)
     umask(mask);
     LAUNCH_ADD(&records, "umask", text_format("%o", mask));
 
-    struct outcome outcome = join_run(door, &records, 0, NULL);
+    struct outcome outcome = join_run(control_socket, &records, 0, NULL);
     for (size_t i = 0; i < outcome.failures.count; i++)
         notice("%s", outcome.failures.items[i]);
     return outcome.status;

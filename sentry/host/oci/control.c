@@ -39,12 +39,13 @@ int oci_kill(const struct invocation *invocation)
         container_kill(&container);
         return 0;
     }
-    int door = door_connect(container.directory);
+    int control_socket = control_socket_connect(container.directory);
     /* Nobody empties a paused container's queue. */
-    if (door >= 0 && container_status(&container) == STATUS_PAUSED)
-        fcntl(door, F_SETFL, O_NONBLOCK);
-    if (door >= 0 &&
-        !door_send(door, CONTROL_SIGNAL, signal, all ? SIGNAL_EVERYONE : SIGNAL_THE_COMMAND) &&
+    if (control_socket >= 0 && container_status(&container) == STATUS_PAUSED)
+        fcntl(control_socket, F_SETFL, O_NONBLOCK);
+    if (control_socket >= 0 &&
+        !control_socket_send(control_socket, CONTROL_SIGNAL, signal,
+                             all ? SIGNAL_EVERYONE : SIGNAL_THE_COMMAND) &&
         errno == EAGAIN)
         fail("too many signals wait for %s; resume it first", container.id);
     return 0;

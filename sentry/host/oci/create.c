@@ -60,11 +60,11 @@ static void start(const struct container *container)
 {
     FIELD_FOR_EACH(hook, field_at(container->config, "hooks.startContainer"))
         exec_hook(container, hook_parse(hook));
-    int door = door_connect(container->directory);
-    if (door < 0 || unlink(container_path(container, "held")) < 0 ||
-        !door_send(door, CONTROL_RELEASE, 0, 0))
+    int control_socket = control_socket_connect(container->directory);
+    if (control_socket < 0 || unlink(container_path(container, "held")) < 0 ||
+        !control_socket_send(control_socket, CONTROL_RELEASE, 0, 0))
         fail("cannot start %s: it has just been started or has stopped", container->id);
-    close(door);
+    close(control_socket);
     log_on_failure(NULL);
     hooks_run_leniently(container, "poststart", STATUS_RUNNING);
 }

@@ -14,12 +14,12 @@
 static _Noreturn void join(const struct container *container, const struct oci_process *process,
                            int preserved)
 {
-    int door = door_connect(container->directory);
-    if (door < 0)
+    int control_socket = control_socket_connect(container->directory);
+    if (control_socket < 0)
         fail("cannot exec in %s: container not running: it has stopped", container->id);
     struct launch_builder records = {0};
     process_describe(process, text_format("/proc/%d/root", container->pid), &records);
-    struct outcome outcome = join_run(door, &records, preserved, waiter_ready);
+    struct outcome outcome = join_run(control_socket, &records, preserved, waiter_ready);
     waiter_finish(&outcome);
 }
 

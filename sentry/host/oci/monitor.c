@@ -141,8 +141,8 @@ void monitor_run(struct container *container, const struct config *config, bool 
     enter_cgroup(container, systemd_cgroup);
     parts.settings = config->settings;
     parts.network = network_start(config->settings, NULL);
-    parts.door = door_open(container->directory);
-    if (parts.door < 0)
+    parts.control_socket = control_socket_open(container->directory);
+    if (parts.control_socket < 0)
         fail("cannot make a socket in %s: %m", container->directory);
 
     struct launch_builder records = {0};

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define DOOR_NAME "control"
+#define SOCKET_NAME "control"
 
 /* A control message without its text, and room for the most descriptors that one can carry. */
 struct packet {
@@ -33,35 +33,35 @@ static int reach(const char *directory, bool binds)
     int place = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (place < 0)
         return -1;
-    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" DOOR_NAME, place);
+    snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/" SOCKET_NAME, place);
     if (binds)
-        unlinkat(place, DOOR_NAME, 0);
-    int door = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        unlinkat(place, SOCKET_NAME, 0);
+    int control_socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     const struct sockaddr *name = (const struct sockaddr *)&address;
-    if (door >= 0 &&
-        (binds ? bind(door, name, sizeof(address)) : connect(door, name, sizeof(address))) < 0) {
-        close(door);
-        door = -1;
+    if (control_socket >= 0 && (binds ? bind(control_socket, name, sizeof(address))
+                                      : connect(control_socket, name, sizeof(address))) < 0) {
+        close(control_socket);
+        control_socket = -1;
     }
     close(place);
-    return door;
+    return control_socket;
 }
 
-int door_open(const char *directory)
+int control_socket_open(const char *directory)
 {
     return reach(directory, true);
 }
 
-int door_connect(const char *directory)
+int control_socket_connect(const char *directory)
 {
     return reach(directory, false);
 }
 
-void door_relay(int door, const struct sentry_process *process)
+void control_socket_relay(int control_socket, const struct sentry_process *process)
 {
     struct packet packet;
     packet_start(&packet);
-    if (recvmsg(door, &packet.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+    if (recvmsg(control_socket, &packet.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
         return;
     sendmsg(process->control, &packet.header, MSG_NOSIGNAL);
     const struct cmsghdr *rights = CMSG_FIRSTHDR(&packet.header);
@@ -69,10 +69,10 @@ void door_relay(int door, const struct sentry_process *process)
         close(((const int *)(const void *)CMSG_DATA(rights))[i]);
 }
 
-bool door_send(int door, enum control_kind kind, int64_t first, int64_t second)
+bool control_socket_send(int control_socket, enum control_kind kind, int64_t first, int64_t second)
 {
     struct control_message message = {.kind = kind, .values = {first, second}};
-    return send(door, &message, offsetof(struct control_message, text), MSG_NOSIGNAL) > 0;
+    return send(control_socket, &message, offsetof(struct control_message, text), MSG_NOSIGNAL) > 0;
 }
 
 static void send_descriptors(int socket, const struct control_message *message,
@@ -102,11 +102,11 @@ void join_pass_extras(int channel, int count)
     }
 }
 
-struct outcome join_run(int door, struct launch_builder *records, int extras,
+struct outcome join_run(int control_socket, struct launch_builder *records, int extras,
                         void (*on_start)(void))
 {
     static const struct settings none;
-    struct supervision parts = {.settings = &none, .door = -1, .on_start = on_start};
+    struct supervision parts = {.settings = &none, .control_socket = -1, .on_start = on_start};
     int descriptors[JOIN_DESCRIPTORS];
     int channel[2];
     parts.signals = supervisor_take_signals(records);
@@ -120,7 +120,7 @@ struct outcome join_run(int door, struct launch_builder *records, int extras,
     descriptors[JOIN_CHANNEL] = channel[1];
     parts.process.control = channel[0];
     join_pass_extras(channel[0], extras);
-    send_descriptors(door, &(struct control_message){.kind = CONTROL_JOIN}, descriptors,
+    send_descriptors(control_socket, &(struct control_message){.kind = CONTROL_JOIN}, descriptors,
                      JOIN_DESCRIPTORS);
     close(descriptors[JOIN_RECORDS]);
     close(descriptors[JOIN_CHANNEL]);

@@ -1,19 +1,21 @@
 /*
- * Reaching a sandbox that is already running. Its supervisor binds a datagram socket, the door, in
- * a directory that only its user can enter, and passes what arrives there on to the sentry.
+ * Reaching a sandbox that is already running. Its supervisor binds a datagram socket, the control
+ * socket, in a directory that only its user can enter, and passes what arrives there on to the
+ * sentry.
  */
 #pragma once
 
 #include "supervisor.h"
 
 /* For the supervisor, which must have the directory to itself. */
-int door_open(const char *directory);
+int control_socket_open(const char *directory);
 /* Passes one message on, if one is waiting. */
-void door_relay(int door, const struct sentry_process *process);
+void control_socket_relay(int control_socket, const struct sentry_process *process);
 
 /* Returns -1 if nobody is behind it. */
-int door_connect(const char *directory);
-MUST_CHECK bool door_send(int door, enum control_kind kind, int64_t first, int64_t second);
+int control_socket_connect(const char *directory);
+MUST_CHECK bool control_socket_send(int control_socket, enum control_kind kind, int64_t first,
+                                    int64_t second);
 
 /* Hands a command that many of our descriptors, from 3 on, and closes them. */
 void join_pass_extras(int channel, int count);
@@ -21,5 +23,5 @@ void join_pass_extras(int channel, int count);
  * Runs the command of these records in that sandbox, with our standard streams and signals, to its
  * end. on_start may be NULL.
  */
-struct outcome join_run(int door, struct launch_builder *records, int extras,
+struct outcome join_run(int control_socket, struct launch_builder *records, int extras,
                         void (*on_start)(void));

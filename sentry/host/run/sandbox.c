@@ -181,7 +181,7 @@ struct outcome sandbox_run(const struct plan *plan, struct launch_builder *recor
     masks_remember(&plan->masks, &store);
 
     struct supervision parts = {.settings = plan->settings,
-                                .door = temporary ? -1 : door_open(store.path)};
+                                .control_socket = temporary ? -1 : control_socket_open(store.path)};
     start(plan, &store, records, &parts);
     struct outcome outcome = supervisor_run(&parts);
     streams_finish(parts.streams);

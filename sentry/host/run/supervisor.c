@@ -29,7 +29,7 @@ enum watched {
     WATCHED_CONTROL,
     WATCHED_SIGNALS,
     WATCHED_NETWORK,
-    WATCHED_DOOR,
+    WATCHED_CONTROL_SOCKET,
     WATCHED_UNWINDER,
     WATCHED_STREAMS,
     WATCHED_TOTAL = WATCHED_STREAMS + STREAMS_POLL_COUNT,
@@ -276,7 +276,7 @@ static void serve_once(struct loop *loop)
         [WATCHED_CONTROL] = {parts->process.control, POLLIN, 0},
         [WATCHED_SIGNALS] = {parts->signals, POLLIN, 0},
         [WATCHED_NETWORK] = {parts->network ? network_descriptor(parts->network) : -1, POLLIN, 0},
-        [WATCHED_DOOR] = {loop->outcome.started ? parts->door : -1, POLLIN, 0},
+        [WATCHED_CONTROL_SOCKET] = {loop->outcome.started ? parts->control_socket : -1, POLLIN, 0},
         [WATCHED_UNWINDER] = {unwinder_descriptor(), POLLIN, 0},
     };
     streams_fill_poll(parts->streams, set + WATCHED_STREAMS);
@@ -285,8 +285,8 @@ static void serve_once(struct loop *loop)
     streams_pump(parts->streams, set + WATCHED_STREAMS);
     if (set[WATCHED_NETWORK].revents)
         network_pump(parts->network);
-    if (set[WATCHED_DOOR].revents)
-        door_relay(parts->door, &parts->process);
+    if (set[WATCHED_CONTROL_SOCKET].revents)
+        control_socket_relay(parts->control_socket, &parts->process);
     if (set[WATCHED_SIGNALS].revents)
         pass_signals(loop);
     if (set[WATCHED_UNWINDER].revents)
@@ -326,8 +326,8 @@ struct outcome supervisor_run(struct supervision *supervision)
     };
     while (!loop.over)
         serve_once(&loop);
-    if (supervision->door >= 0)
-        close(supervision->door);
+    if (supervision->control_socket >= 0)
+        close(supervision->control_socket);
     if (supervision->process.group) {
         account_for_end(&loop, sentry_process_end(&supervision->process));
     } else if (!loop.has_status) {

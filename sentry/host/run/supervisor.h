@@ -19,7 +19,7 @@ struct supervision {
     struct network *network; /* NULL for such a command */
     const char *cgroup;      /* or NULL */
     int signals;
-    int door;               /* of join.h, or -1 */
+    int control_socket;     /* of join.h, or -1 */
     void (*on_start)(void); /* or NULL */
 };
 

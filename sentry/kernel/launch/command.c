@@ -66,7 +66,7 @@ static void close_sandbox(UNUSED void *owner)
     standard_streams_drain();
     netstack_stop();
     ipc_stop();
-    seed_stop();
+    zygote_stop();
     sites_stop();
     task_free(init_process->leader);
     process_put(init_process);

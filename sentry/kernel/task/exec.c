@@ -103,8 +103,8 @@ static int build_memory(struct execution *execution, struct task *task,
 {
     struct mm *mm;
     struct elf_image *interpreter = execution->interpreter_file ? &execution->interpreter : NULL;
-    bool is_seeded = interpreter && seed_take(interpreter, &mm, &execution->thread);
-    int error = is_seeded ? 0 : mm_create(&mm, &execution->thread);
+    bool is_from_zygote = interpreter && zygote_take(interpreter, &mm, &execution->thread);
+    int error = is_from_zygote ? 0 : mm_create(&mm, &execution->thread);
     if (error)
         return error;
     execution->mm = mm;
@@ -113,7 +113,7 @@ static int build_memory(struct execution *execution, struct task *task,
     uint64_t least = page_up(arguments->length + variables->length + 64 * KIB +
                              (arguments->count + variables->count) * sizeof(guest_address));
     thread_set_current(execution->thread);
-    error = elf_load(mm, &execution->program, is_seeded ? NULL : interpreter,
+    error = elf_load(mm, &execution->program, is_from_zygote ? NULL : interpreter,
                      mm_stack_bytes(MAX(limit, least)), !(task->personality & ADDR_NO_RANDOMIZE));
     /* The loader's calls are sure to come. */
     if (!error && interpreter && platform_patches())
@@ -237,7 +237,7 @@ static int execute(struct execution *execution, int directory, const char *path,
     const char *slash = strrchr(path, '/');
     commit(execution, task, slash ? slash + 1 : path);
     if (execution->interpreter_file)
-        seed_note_use(&execution->interpreter);
+        zygote_note_use(&execution->interpreter);
     return 0;
 }
 

@@ -73,7 +73,7 @@ void task_leave_memory(struct task *task)
     task->mm = NULL;
     if (mm) {
         if (--mm->users == 0)
-            lease_end_all(mm);
+            delegation_end_all(mm);
         mm_put(mm);
     }
 }

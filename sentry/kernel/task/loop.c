@@ -20,9 +20,9 @@ static void serve_call(struct task *task)
     call_counts.crossings++;
     task->call_is_restart = false;
     for (bool again = true; again; task->call_is_restart = true) {
-        ahead_begin_call(task, &call);
+        fastpath_begin_call(task, &call);
         long result = tracing ? trace_dispatch(task, &call) : syscall_dispatch(&call);
-        ahead_end_call(task, &call, result);
+        fastpath_end_call(task, &call, result);
         *registers_result(&task->thread->registers) = result;
         if (site && task->mm == mm)
             mm_note_traps(task->mm, site, traps);
@@ -77,7 +77,7 @@ static enum slot_event resume(struct task *task)
     unsigned parts = resumption->parts;
     resumption->jump = resumption->loaded = false;
     resumption->parts = 0;
-    ahead_publish(task);
+    fastpath_publish(task);
     return jump ? thread_jump(thread, parts, &resumption->context)
                 : thread_return(thread, (int64_t)*registers_result(&thread->registers));
 }

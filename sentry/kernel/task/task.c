@@ -127,7 +127,7 @@ struct thread *task_detach_thread(struct task *task)
 {
     struct thread *thread = task->thread;
     if (thread) {
-        lease_leave_thread(task);
+        delegation_leave_thread(task);
         memcpy(&task->resting_mirror, task->mirror, sizeof(*task->mirror));
     }
     task->mirror = &task->resting_mirror;

@@ -66,12 +66,12 @@ struct task {
     bool call_is_restart;
     struct traced_call *traced_call;
 
-    struct view {
+    struct read_map {
         uint64_t name, start;
-    } view; /* the part of a file that is mapped for a lease */
+    } read_map; /* the part of a file that is mapped for a delegation */
     uint64_t unrepeatable_before, scan_lookups_before; /* the VFS's counts as the call began */
     struct scanning {
-        unsigned credits[SHEET_USES];
+        unsigned credits[PREFETCH_USES];
         int open_flags; /* with which it opens the files that it has listed */
         bool is_by_descriptor;
     } scanning;

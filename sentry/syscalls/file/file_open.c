@@ -17,11 +17,11 @@ static long open_at(int directory, guest_address address, int flags, mode_t mode
 {
     char path[PATH_MAX];
     SCOPED_FILE *file = NULL;
-    CLEANUP(prefetch_end) struct prefetch prefetch;
-    prefetch.parent = NULL;
+    CLEANUP(early_lookup_end) struct early_lookup early;
+    early.parent = NULL;
     int error = begin_open(path, address);
     if (!error && (flags & (O_ACCMODE | O_CREAT | O_TRUNC | O_PATH | O_DIRECTORY)) == O_RDONLY)
-        prefetch_begin(&prefetch, directory, path);
+        early_lookup_begin(&early, directory, path);
     if (!error)
         error = vfs_open(directory, path, flags, mode, &file);
     return error ? error : descriptor_install(file, flags & O_CLOEXEC);

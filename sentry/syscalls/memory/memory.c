@@ -140,7 +140,7 @@ long sys_brk(const struct syscall *call)
     else if (top < old_top)
         result = mm_host_call(mm, SYS_munmap, top, old_top - top, 0, 0, 0);
     if (!result_is_error(result))
-        mm->space->commons->break_end = end;
+        mm->space->shared_area->break_end = end;
     return (long)mm_break_end(mm);
 }
 

@@ -21,9 +21,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define COMMONS ((struct commons *)STUB_COMMONS)
+#define SHARED_AREA ((struct shared_area *)STUB_SHARED_AREA)
 #define DOORBELLS ((struct doorbells *)STUB_DOORBELLS)
-#define OWN_SLOT (&COMMONS->slots[0])
+#define OWN_SLOT (&SHARED_AREA->slots[0])
 #define SCRIBBLE_ROUNDS 8
 #define RACE_ROUNDS 3000
 #define X32_BIT 0x40000000
@@ -152,9 +152,9 @@ TEST(scribbling_over_the_slot)
     scribble_over((uintptr_t)OWN_SLOT, offsetof(struct slot, data) + 64);
 }
 
-TEST(scribbling_over_the_journal)
+TEST(scribbling_over_the_map_log)
 {
-    scribble_over(STUB_COMMONS, offsetof(struct commons, store));
+    scribble_over(STUB_SHARED_AREA, offsetof(struct shared_area, buffers));
 }
 
 TEST(scribbling_over_the_doorbells)
@@ -306,8 +306,10 @@ TEST(reading_what_was_sent_ahead)
 {
     CHECK(scan("../tree", "key") > 100);
     if (((const struct published *)STUB_PUBLISHED)->shortcuts)
-        CHECK(memmem(&COMMONS->store, sizeof(COMMONS->store), "public", strlen("public")));
-    CHECK(!memmem(COMMONS, offsetof(struct commons, slots[1]), "private", strlen("private")));
+        CHECK(memmem(&SHARED_AREA->buffers, sizeof(SHARED_AREA->buffers), "public",
+                     strlen("public")));
+    CHECK(
+        !memmem(SHARED_AREA, offsetof(struct shared_area, slots[1]), "private", strlen("private")));
 }
 
 #define TRACE "left behind"
@@ -317,7 +319,7 @@ static void leave_trace(void)
     memcpy(OWN_SLOT->data + SEND_AHEAD_BYTES, TRACE, sizeof(TRACE));
 }
 
-TEST(looking_for_what_others_left_in_their_commons)
+TEST(looking_for_what_others_left_in_their_shared_area)
 {
     for (int round = 0; round < 20; round++) {
         pid_t child = CHECK_OK(fork());
@@ -330,8 +332,8 @@ TEST(looking_for_what_others_left_in_their_commons)
     }
 }
 
-/* A second mapping of the commons passes to a fork, and must never become another's. */
-TEST(keeping_the_commons_of_a_dead_parent)
+/* A second mapping of the shared area passes to a fork, and must never become another's. */
+TEST(keeping_the_shared_area_of_a_dead_parent)
 {
     int done[2];
     int verdict[2];

@@ -26,7 +26,7 @@ class Hostile(Case):
 
     def test_scribbling(self):
         self.attempt(*(f"scribbling_over_the_{part}"
-                       for part in ("slot", "journal", "doorbells", "stubs_stack")))
+                       for part in ("slot", "map_log", "doorbells", "stubs_stack")))
 
     def test_making_host_calls_itself(self):
         self.attempt("calling_the_gate", "using_the_foreign_entries")
@@ -40,9 +40,9 @@ class Hostile(Case):
     def test_a_scan_sends_no_masked_bytes(self):
         self.attempt("reading_what_was_sent_ahead")
 
-    def test_spying_on_other_processes_commons(self):
-        self.attempt("looking_for_what_others_left_in_their_commons",
-                     "keeping_the_commons_of_a_dead_parent")
+    def test_spying_on_other_processes_shared_area(self):
+        self.attempt("looking_for_what_others_left_in_their_shared_area",
+                     "keeping_the_shared_area_of_a_dead_parent")
 
 
 class HostileUnderStrict(Hostile):

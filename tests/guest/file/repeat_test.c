@@ -1,6 +1,6 @@
 /*
- * Calls that the stub may answer from memory: repeated lookups, and those on a leased descriptor.
- * Each case changes something behind the answer, which must then change too.
+ * Calls that the stub may answer from memory: repeated lookups, and those on a delegated
+ * descriptor. Each case changes something behind the answer, which must then change too.
  */
 #include "tests/guest/harness.h"
 
@@ -297,7 +297,7 @@ TEST(mapping_a_file_over_itself_gives_its_bytes)
     CHECK_EQUAL(*map_over(base, PROT_READ, descriptor, 0), 'a');
 }
 
-/* Slowly enough for the reader to wait for each, and so to start napping. */
+/* Slowly enough for the reader to wait for each, and so to start coalescing its reads. */
 static void write_in_turn(int pipe_end, _Atomic int *next, int own)
 {
     for (int number; (number = *next) < NUMBERS;) {

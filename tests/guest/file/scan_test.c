@@ -16,8 +16,8 @@
 #include <time.h>
 
 #define FILES 400
-#define WARM 100 /* files after which sheets are flowing */
-#define STRIDE 7 /* between changes, so that they fall anywhere on a sheet */
+#define WARM 100 /* files after which prefetches are flowing */
+#define STRIDE 7 /* between changes, so that they fall anywhere in a prefetch */
 #define THREADS 3
 
 static char names[FILES][NAME_MAX + 1];
@@ -150,8 +150,8 @@ static int spare;
 
 static void check_numbers(const char *name)
 {
-    int leased = CHECK_OK(open(names[0], O_RDONLY));
-    CHECK(close(spare) == 0 && close(leased) == 0);
+    int delegated = CHECK_OK(open(names[0], O_RDONLY));
+    CHECK(close(spare) == 0 && close(delegated) == 0);
     CHECK_EQUAL(open(name, O_RDONLY), spare);
     int next = CHECK_OK(open(name, O_RDONLY));
     CHECK_EQUAL(next, spare + 1);

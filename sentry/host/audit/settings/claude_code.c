@@ -41,13 +41,14 @@ static const struct {
     {"allowManagedPermissionRulesOnly", "add permission rules, some of which widen the sandbox"},
 };
 
-static void examine_default(struct examination *file, struct spot spot, bool wanted, const char *id,
-                            const char *effect)
+static void examine_default(struct examination *file, struct cursor cursor, bool wanted,
+                            const char *id, const char *effect)
 {
-    if (wanted ? value_is_true(spot.value) : value_is_false(spot.value))
+    if (wanted ? value_is_true(cursor.value) : value_is_false(cursor.value))
         return;
-    note(file, CHECK(ENFORCES, SERIOUS, id, wanted ? "set it to true" : "set it to false"), spot,
-         "%s%s", spot.value ? "" : text_format("it defaults to %s, so ", wanted ? "false" : "true"),
+    note(file, CHECK(ENFORCES, SERIOUS, id, wanted ? "set it to true" : "set it to false"), cursor,
+         "%s%s",
+         cursor.value ? "" : text_format("it defaults to %s, so ", wanted ? "false" : "true"),
          effect);
 }
 
@@ -59,31 +60,31 @@ static const char *program_of(const char *pattern)
     return word;
 }
 
-static void examine_enforcement(struct examination *file, struct spot sandbox)
+static void examine_enforcement(struct examination *file, struct cursor sandbox)
 {
-    struct spot enabled = spot_at(sandbox, "enabled");
+    struct cursor enabled = cursor_at(sandbox, "enabled");
     if (value_is_true(enabled.value))
         note(file, CHECK(ENFORCES, OK, "mechanism", NULL), enabled,
              "shell commands run in sandbox-runtime; the file and web tools obey only permission "
              "rules");
     examine_default(file, enabled, true, "sandbox-off", "commands run with all your rights");
-    examine_default(file, spot_at(sandbox, "failIfUnavailable"), true, "fails-open",
+    examine_default(file, cursor_at(sandbox, "failIfUnavailable"), true, "fails-open",
                     "where the sandbox cannot start, commands run without it");
-    examine_default(file, spot_at(sandbox, "allowUnsandboxedCommands"), false, "escape-hatch",
+    examine_default(file, cursor_at(sandbox, "allowUnsandboxedCommands"), false, "escape-hatch",
                     "the model can ask to run any command outside the sandbox");
-    SPOT_FOR_EACH(command, spot_at(sandbox, "excludedCommands"))
+    CURSOR_FOR_EACH(command, cursor_at(sandbox, "excludedCommands"))
         note(file,
              CHECK(ENFORCES, SERIOUS, "excluded-command",
                    "remove it, and allow the paths and hosts that it needs"),
              command, "%s runs outside the sandbox, and so does whatever it can be made to start",
-             program_of(spot_text(command)));
-    struct spot limits = spot_at(sandbox, "limits");
+             program_of(cursor_text(command)));
+    struct cursor limits = cursor_at(sandbox, "limits");
     if (value_is_text(limits.value, "network"))
         note(file, CHECK(ENFORCES, SERIOUS, "no-file-wall", "set it to \"all\""), limits,
              "on macOS, commands can write files that later run outside");
 }
 
-static void examine_outsiders(struct examination *file, struct spot top)
+static void examine_outsiders(struct examination *file, struct cursor top)
 {
     const char *wrap = "trust it as you would a shell, or run all of Claude Code in a sandbox";
     const struct check servers = CHECK(ENFORCES, WARNING, "mcp-outside", wrap);
@@ -104,20 +105,20 @@ static void examine_outsiders(struct examination *file, struct spot top)
         {0},
     };
     examine_weakenings(file, top, rows);
-    SPOT_FOR_EACH(event, spot_at(top, "hooks")) {
-        if (spot_is_set(event) && !value_is_true(spot_at(top, "disableAllHooks").value))
+    CURSOR_FOR_EACH(event, cursor_at(top, "hooks")) {
+        if (cursor_is_set(event) && !value_is_true(cursor_at(top, "disableAllHooks").value))
             note(file, CHECK(ENFORCES, WARNING, "hook-outside", wrap), event,
                  "hooks run outside the sandbox, often on files that a command can change");
     }
-    SPOT_FOR_EACH(server, spot_at(top, "mcpServers"))
-        examine_variables(file, spot_at(server, "env"));
-    examine_variables(file, spot_at(top, "env"));
+    CURSOR_FOR_EACH(server, cursor_at(top, "mcpServers"))
+        examine_variables(file, cursor_at(server, "env"));
+    examine_variables(file, cursor_at(top, "env"));
 }
 
 /* What is in the parentheses of "Tool(...)"; "**" for the tool alone; NULL for another tool. */
-static const char *rule_argument(struct spot rule, const char *tool)
+static const char *rule_argument(struct cursor rule, const char *tool)
 {
-    const char *rest = text_after(spot_text(rule), tool);
+    const char *rest = text_after(cursor_text(rule), tool);
     if (rest && !*rest)
         return "**";
     return rest && *rest == '(' && text_ends_with(rest, ")") ? text_copy(rest + 1, strlen(rest) - 2)
@@ -125,41 +126,42 @@ static const char *rule_argument(struct spot rule, const char *tool)
 }
 
 /* In a rule, one slash starts at the project and two at the root. */
-static const char *rule_path(struct spot rule, const char *tool)
+static const char *rule_path(struct cursor rule, const char *tool)
 {
     const char *path = rule_argument(rule, tool);
     return path && *path == '/' ? path + 1 : path;
 }
 
 /* An item of the newer lists is a string, or an object with one or several under key. */
-static struct spot subjects(struct spot item, const char *key)
+static struct cursor subjects(struct cursor item, const char *key)
 {
-    return item.value->kind == VALUE_OBJECT ? spot_at(item, key) : item;
+    return item.value->kind == VALUE_OBJECT ? cursor_at(item, key) : item;
 }
 
-static struct runtime_paths denied_paths(struct spot top)
+static struct runtime_paths denied_paths(struct cursor top)
 {
     struct runtime_paths paths = {0};
-    SPOT_FOR_EACH(rule, spot_at(top, "permissions.deny")) {
+    CURSOR_FOR_EACH(rule, cursor_at(top, "permissions.deny")) {
         const char *path;
         if ((path = rule_path(rule, "Read")))
             strings_add(&paths.unreadable, path_normal(path));
         if ((path = rule_path(rule, "Edit")))
             strings_add(&paths.unwritable, path_normal(path));
     }
-    SPOT_FOR_EACH(item, spot_at(top, "sandbox.filesystem.deny")) {
-        SPOT_FOR_EACH(path, subjects(item, "path")) {
-            strings_add(&paths.unwritable, path_normal(spot_text(path)));
-            if (!spot_at(item, "access").value)
-                strings_add(&paths.unreadable, path_normal(spot_text(path)));
+    CURSOR_FOR_EACH(item, cursor_at(top, "sandbox.filesystem.deny")) {
+        CURSOR_FOR_EACH(path, subjects(item, "path")) {
+            strings_add(&paths.unwritable, path_normal(cursor_text(path)));
+            if (!cursor_at(item, "access").value)
+                strings_add(&paths.unreadable, path_normal(cursor_text(path)));
         }
     }
     return paths;
 }
 
-static void examine_grants(struct examination *file, struct spot top, const struct strings *denied)
+static void examine_grants(struct examination *file, struct cursor top,
+                           const struct strings *denied)
 {
-    SPOT_FOR_EACH(rule, spot_at(top, "permissions.allow")) {
+    CURSOR_FOR_EACH(rule, cursor_at(top, "permissions.allow")) {
         const char *fetched = rule_argument(rule, "WebFetch");
         const char *edited = rule_path(rule, "Edit");
         if (fetched)
@@ -168,17 +170,17 @@ static void examine_grants(struct examination *file, struct spot top, const stru
         if (edited && strchr("/~", *edited))
             examine_writable(file, rule, edited, denied);
     }
-    SPOT_FOR_EACH(path, spot_at(top, "permissions.additionalDirectories"))
-        examine_writable(file, path, spot_text(path), denied);
-    SPOT_FOR_EACH(item, spot_at(top, "sandbox.filesystem.allow")) {
-        SPOT_FOR_EACH(path, subjects(item, "path"))
-            examine_writable(file, path, spot_text(path), denied);
+    CURSOR_FOR_EACH(path, cursor_at(top, "permissions.additionalDirectories"))
+        examine_writable(file, path, cursor_text(path), denied);
+    CURSOR_FOR_EACH(item, cursor_at(top, "sandbox.filesystem.allow")) {
+        CURSOR_FOR_EACH(path, subjects(item, "path"))
+            examine_writable(file, path, cursor_text(path), denied);
     }
-    SPOT_FOR_EACH(item, spot_at(top, "sandbox.network.allow")) {
-        SPOT_FOR_EACH(host, subjects(item, "domain"))
-            examine_host(file, host, spot_text(host));
+    CURSOR_FOR_EACH(item, cursor_at(top, "sandbox.network.allow")) {
+        CURSOR_FOR_EACH(host, subjects(item, "domain"))
+            examine_host(file, host, cursor_text(host));
     }
-    struct spot mode = spot_at(top, "permissions.defaultMode");
+    struct cursor mode = cursor_at(top, "permissions.defaultMode");
     examine_choice(file, mode, SEVERITY_WARNING,
                    "default acceptEdits auto dontAsk plan bypassPermissions");
     if (value_is_text(mode.value, "bypassPermissions"))
@@ -188,28 +190,28 @@ static void examine_grants(struct examination *file, struct spot top, const stru
              mode, "the file and web tools, which the sandbox does not cover, act without asking");
 }
 
-static void examine_reading(struct examination *file, struct spot sandbox,
+static void examine_reading(struct examination *file, struct cursor sandbox,
                             const struct strings *unreadable)
 {
     const char *readable = credentials_not_among(unreadable);
-    struct spot preset = spot_at(sandbox, "credentials.preset");
+    struct cursor preset = cursor_at(sandbox, "credentials.preset");
     struct check check =
         CHECK(INSIDE, WARNING, "credentials-readable", "list them in sandbox.filesystem.denyRead");
     if (readable && value_is_text(preset.value, "none") && !unreadable->count) {
         check.severity = SEVERITY_SERIOUS;
         note(file, check, preset, "nothing keeps commands from reading %s", readable);
     } else if (readable) {
-        note(file, check, spot_at(sandbox, "filesystem.denyRead"),
+        note(file, check, cursor_at(sandbox, "filesystem.denyRead"),
              "it does not deny %s; only recent versions hide some of them by default", readable);
     }
 }
 
-static void examine_control(struct examination *file, struct spot top)
+static void examine_control(struct examination *file, struct cursor top)
 {
-    const struct spot nowhere = {0};
+    const struct cursor nowhere = {0};
     bool managed = word_is_among(file->path, "*/managed-settings*.json");
     for (size_t i = 0; i < ARRAY_SIZE(LOCKS); i++) {
-        struct spot lock = spot_at(top, LOCKS[i].key);
+        struct cursor lock = cursor_at(top, LOCKS[i].key);
         if (managed && !value_is_true(lock.value))
             note(file, CHECK(CHANGES, WARNING, "not-locked", "set it to true"), lock,
                  "without it, users can %s", LOCKS[i].otherwise);
@@ -229,12 +231,12 @@ static void examine_control(struct examination *file, struct spot top)
          nowhere, "managed, user, project and local settings and flags are merged with this file");
 }
 
-void examine_claude_code(struct examination *file, struct spot top)
+void examine_claude_code(struct examination *file, struct cursor top)
 {
     examine_outsiders(file, top);
     if (text_equal(path_name(file->path), ".mcp.json"))
         return;
-    struct spot sandbox = spot_at(top, "sandbox");
+    struct cursor sandbox = cursor_at(top, "sandbox");
     examine_keys(file, top, SHAPES);
     examine_enforcement(file, sandbox);
     struct runtime_paths paths = denied_paths(top);

@@ -34,24 +34,24 @@ static void mark_dormant(struct examination *file, size_t first)
     }
 }
 
-static struct spot named(struct spot table, const char *name)
+static struct cursor named(struct cursor table, const char *name)
 {
-    return spot_child(table, value_member(table.value, name));
+    return cursor_child(table, value_member(table.value, name));
 }
 
 /* As the profile has it, or else the top of the file. */
-static struct spot setting(struct spot top, struct spot profile, const char *key)
+static struct cursor setting(struct cursor top, struct cursor profile, const char *key)
 {
-    return spot_at(profile, key).value ? spot_at(profile, key) : spot_at(top, key);
+    return cursor_at(profile, key).value ? cursor_at(profile, key) : cursor_at(top, key);
 }
 
-static void note_full_access(struct examination *file, struct spot spot)
+static void note_full_access(struct examination *file, struct cursor cursor)
 {
-    note(file, CHECK(ENFORCES, SERIOUS, "sandbox-off", "use workspace-write or read-only"), spot,
+    note(file, CHECK(ENFORCES, SERIOUS, "sandbox-off", "use workspace-write or read-only"), cursor,
          FULL_ACCESS " runs commands with all your rights, and with the network open");
 }
 
-static void examine_proxy_rules(struct examination *file, struct spot rules)
+static void examine_proxy_rules(struct examination *file, struct cursor rules)
 {
     const struct weakening rows[] = {
         {"dangerously_allow_all_unix_sockets",
@@ -65,87 +65,89 @@ static void examine_proxy_rules(struct examination *file, struct spot rules)
         {0},
     };
     examine_weakenings(file, rules, rows);
-    SPOT_FOR_EACH(host, spot_at(rules, "allowed_domains"))
-        examine_host(file, host, spot_text(host));
-    SPOT_FOR_EACH(host, spot_at(rules, "domains")) {
+    CURSOR_FOR_EACH(host, cursor_at(rules, "allowed_domains"))
+        examine_host(file, host, cursor_text(host));
+    CURSOR_FOR_EACH(host, cursor_at(rules, "domains")) {
         examine_choice(file, host, SEVERITY_WARNING, "allow deny");
         if (value_is_text(host.value, "allow"))
-            examine_host(file, (struct spot){host.value, spot_at(rules, "domains").key},
+            examine_host(file, (struct cursor){host.value, cursor_at(rules, "domains").key},
                          host.value->key);
     }
-    SPOT_FOR_EACH(socket, spot_at(rules, "unix_sockets")) {
+    CURSOR_FOR_EACH(socket, cursor_at(rules, "unix_sockets")) {
         if (value_is_text(socket.value, "allow"))
             examine_socket(file, socket, socket.value->key);
     }
 }
 
-static void examine_network_switch(struct examination *file, struct spot proxy, struct spot access)
+static void examine_network_switch(struct examination *file, struct cursor proxy,
+                                   struct cursor access)
 {
-    bool proxied = value_is_true(proxy.value) || value_is_true(spot_at(proxy, "enabled").value);
-    if (spot_is_set(access) && !proxied)
+    bool proxied = value_is_true(proxy.value) || value_is_true(cursor_at(proxy, "enabled").value);
+    if (cursor_is_set(access) && !proxied)
         note(file,
              CHECK(ENFORCES, SERIOUS, "open-network",
                    "set it to false, or turn on features.network_proxy and list its domains"),
              access, "with no proxy, commands can send what they read to any host");
 }
 
-static void examine_access(struct examination *file, struct spot entry, const char *path)
+static void examine_access(struct examination *file, struct cursor entry, const char *path)
 {
     if (value_is_text(entry.value, "write"))
         examine_writable(file, entry, text_equal(path, ":root") ? "/" : path, &NOTHING_DENIED);
 }
 
 /* network_settled: a profile that extends this one has its own network.enabled. */
-static void examine_permission_profile(struct examination *file, struct spot proxy,
-                                       struct spot profile, bool network_settled)
+static void examine_permission_profile(struct examination *file, struct cursor proxy,
+                                       struct cursor profile, bool network_settled)
 {
     if (!network_settled)
-        examine_network_switch(file, proxy, spot_at(profile, "network.enabled"));
-    examine_proxy_rules(file, spot_at(profile, "network"));
-    SPOT_FOR_EACH(root, spot_at(profile, "workspace_roots")) {
+        examine_network_switch(file, proxy, cursor_at(profile, "network.enabled"));
+    examine_proxy_rules(file, cursor_at(profile, "network"));
+    CURSOR_FOR_EACH(root, cursor_at(profile, "workspace_roots")) {
         if (value_is_true(root.value))
             examine_writable(file, root, root.value->key, &NOTHING_DENIED);
     }
-    SPOT_FOR_EACH(entry, spot_at(profile, "filesystem")) {
+    CURSOR_FOR_EACH(entry, cursor_at(profile, "filesystem")) {
         examine_access(file, entry, entry.value->key);
         VALUE_FOR_EACH(below, entry.value)
-            examine_access(file, spot_child(entry, below), path_join(entry.value->key, below->key));
+            examine_access(file, cursor_child(entry, below),
+                           path_join(entry.value->key, below->key));
     }
 }
 
-static void examine_permissions(struct examination *file, struct spot top, struct spot proxy,
-                                struct spot choice)
+static void examine_permissions(struct examination *file, struct cursor top, struct cursor proxy,
+                                struct cursor choice)
 {
-    struct spot profiles = spot_at(top, "permissions");
+    struct cursor profiles = cursor_at(top, "permissions");
     struct strings in_force = {0};
     bool network_settled = false;
     while (choice.value && in_force.count < EXTENSIONS_MAX &&
-           !strings_contain(&in_force, spot_text(choice))) {
-        strings_add(&in_force, spot_text(choice));
+           !strings_contain(&in_force, cursor_text(choice))) {
+        strings_add(&in_force, cursor_text(choice));
         if (value_is_text(choice.value, ":" FULL_ACCESS))
             note_full_access(file, choice);
-        struct spot profile = named(profiles, spot_text(choice));
+        struct cursor profile = named(profiles, cursor_text(choice));
         examine_permission_profile(file, proxy, profile, network_settled);
-        network_settled |= spot_at(profile, "network.enabled").value != NULL;
-        choice = spot_at(profile, "extends");
+        network_settled |= cursor_at(profile, "network.enabled").value != NULL;
+        choice = cursor_at(profile, "extends");
     }
     size_t first = file->audit.count;
-    SPOT_FOR_EACH(profile, profiles) {
+    CURSOR_FOR_EACH(profile, profiles) {
         if (!strings_contain(&in_force, profile.value->key))
             examine_permission_profile(file, proxy, profile, false);
     }
     mark_dormant(file, first);
 }
 
-static void examine_workspace_write(struct examination *file, struct spot proxy, struct spot access,
-                                    struct spot roots)
+static void examine_workspace_write(struct examination *file, struct cursor proxy,
+                                    struct cursor access, struct cursor roots)
 {
     examine_network_switch(file, proxy, access);
-    SPOT_FOR_EACH(root, roots)
-        examine_writable(file, root, spot_text(root), &NOTHING_DENIED);
+    CURSOR_FOR_EACH(root, roots)
+        examine_writable(file, root, cursor_text(root), &NOTHING_DENIED);
 }
 
-static void examine_mode(struct examination *file, struct spot mode, struct spot permissions)
+static void examine_mode(struct examination *file, struct cursor mode, struct cursor permissions)
 {
     if (examine_choice(file, mode, SEVERITY_SERIOUS, "read-only workspace-write " FULL_ACCESS))
         return;
@@ -159,16 +161,16 @@ static void examine_mode(struct examination *file, struct spot mode, struct spot
              "commands run under bubblewrap and seccomp on Linux, or Seatbelt on macOS");
 }
 
-static void examine_sandbox(struct examination *file, struct spot top)
+static void examine_sandbox(struct examination *file, struct cursor top)
 {
-    struct spot profiles = spot_at(top, "profiles");
-    struct spot chosen = named(profiles, spot_text(spot_at(top, "profile")));
-    struct spot mode = setting(top, chosen, "sandbox_mode");
-    struct spot proxy = setting(top, chosen, "features.network_proxy");
-    struct spot permissions = setting(top, chosen, "default_permissions");
+    struct cursor profiles = cursor_at(top, "profiles");
+    struct cursor chosen = named(profiles, cursor_text(cursor_at(top, "profile")));
+    struct cursor mode = setting(top, chosen, "sandbox_mode");
+    struct cursor proxy = setting(top, chosen, "features.network_proxy");
+    struct cursor permissions = setting(top, chosen, "default_permissions");
     examine_mode(file, mode, permissions);
     examine_proxy_rules(file, proxy);
-    examine_permissions(file, top, proxy, mode.value ? (struct spot){0} : permissions);
+    examine_permissions(file, top, proxy, mode.value ? (struct cursor){0} : permissions);
 
     size_t first = file->audit.count;
     examine_workspace_write(file, proxy,
@@ -176,18 +178,18 @@ static void examine_sandbox(struct examination *file, struct spot top)
                             setting(top, chosen, "sandbox_workspace_write.writable_roots"));
     if (!value_is_text(mode.value, "read-only"))
         first = file->audit.count;
-    SPOT_FOR_EACH(profile, profiles) {
+    CURSOR_FOR_EACH(profile, profiles) {
         if (profile.value == chosen.value)
             continue;
-        if (value_is_text(spot_at(profile, "sandbox_mode").value, FULL_ACCESS))
-            note_full_access(file, spot_at(profile, "sandbox_mode"));
+        if (value_is_text(cursor_at(profile, "sandbox_mode").value, FULL_ACCESS))
+            note_full_access(file, cursor_at(profile, "sandbox_mode"));
         examine_workspace_write(file, setting(top, profile, "features.network_proxy"),
-                                spot_at(profile, "sandbox_workspace_write.network_access"),
-                                spot_at(profile, "sandbox_workspace_write.writable_roots"));
+                                cursor_at(profile, "sandbox_workspace_write.network_access"),
+                                cursor_at(profile, "sandbox_workspace_write.writable_roots"));
     }
     mark_dormant(file, first);
 
-    struct spot approval = setting(top, chosen, "approval_policy");
+    struct cursor approval = setting(top, chosen, "approval_policy");
     examine_choice(file, approval, SEVERITY_WARNING, "never on-request on-failure untrusted");
     if (!value_is_text(approval.value, "never"))
         note(file, CHECK(ENFORCES, WARNING, "escape-hatch", "\"never\" keeps every command inside"),
@@ -198,7 +200,7 @@ static void examine_sandbox(struct examination *file, struct spot top)
              mode, "every mode lets commands read all your files, ~/.ssh and ~/.aws among them");
 }
 
-static void examine_surroundings(struct examination *file, struct spot top)
+static void examine_surroundings(struct examination *file, struct cursor top)
 {
     const char *wrap = "trust it as you would a shell, or run all of Codex in a sandbox";
     const struct weakening rows[] = {
@@ -208,28 +210,28 @@ static void examine_surroundings(struct examination *file, struct spot top)
         {0},
     };
     examine_weakenings(file, top, rows);
-    SPOT_FOR_EACH(server, spot_at(top, "mcp_servers")) {
-        if (!value_is_false(spot_at(server, "enabled").value))
+    CURSOR_FOR_EACH(server, cursor_at(top, "mcp_servers")) {
+        if (!value_is_false(cursor_at(server, "enabled").value))
             note(file, CHECK(ENFORCES, WARNING, "mcp-outside", wrap), server,
                  "this MCP server runs outside the sandbox");
-        examine_variables(file, spot_at(server, "env"));
-        examine_variables(file, spot_at(server, "http_headers"));
+        examine_variables(file, cursor_at(server, "env"));
+        examine_variables(file, cursor_at(server, "http_headers"));
     }
-    struct spot policy = spot_at(top, "shell_environment_policy");
-    struct spot inherit = spot_at(policy, "inherit");
-    examine_variables(file, spot_at(policy, "set"));
-    if (!word_is_among(spot_text(inherit), "core none") &&
-        !spot_is_set(spot_at(policy, "include_only")))
+    struct cursor policy = cursor_at(top, "shell_environment_policy");
+    struct cursor inherit = cursor_at(policy, "inherit");
+    examine_variables(file, cursor_at(policy, "set"));
+    if (!word_is_among(cursor_text(inherit), "core none") &&
+        !cursor_is_set(cursor_at(policy, "include_only")))
         note(file, CHECK(INSIDE, UNKNOWN, "environment", "set it to \"core\""), inherit,
              "commands inherit the caller's variables, which the file does not show");
 }
 
-static void examine_config(struct examination *file, struct spot top)
+static void examine_config(struct examination *file, struct cursor top)
 {
-    const struct spot nowhere = {0};
+    const struct cursor nowhere = {0};
     examine_sandbox(file, top);
     examine_surroundings(file, top);
-    SPOT_FOR_EACH(member, top) {
+    CURSOR_FOR_EACH(member, top) {
         if (word_is_among(member.value->key, "allowed_sandbox_modes allowed_approval* "
                                              "allowed_permission_profiles allow_managed_*"))
             note(file, CHECK(CHANGES, SERIOUS, "misplaced-lock", "move it to " REQUIREMENTS_FILE),
@@ -243,18 +245,18 @@ static void examine_config(struct examination *file, struct spot top)
          "requirements.toml and each project's .codex/config.toml also have a say");
 }
 
-static void examine_requirements(struct examination *file, struct spot top)
+static void examine_requirements(struct examination *file, struct cursor top)
 {
-    struct spot modes = spot_at(top, "allowed_sandbox_modes");
-    struct spot profiles = spot_at(top, "allowed_permission_profiles");
+    struct cursor modes = cursor_at(top, "allowed_sandbox_modes");
+    struct cursor profiles = cursor_at(top, "allowed_permission_profiles");
     const struct check unlocked =
         CHECK(CHANGES, SERIOUS, "not-locked", "allow only read-only and workspace-write");
     size_t first = file->audit.count;
     if (!modes.value && !profiles.value)
         note(file, unlocked, modes, "without it, users can choose " FULL_ACCESS);
-    SPOT_FOR_EACH(mode, modes) {
-        if (word_is_among(spot_text(mode), FULL_ACCESS " external-sandbox"))
-            note(file, unlocked, mode, "users can choose %s, and so no sandbox", spot_text(mode));
+    CURSOR_FOR_EACH(mode, modes) {
+        if (word_is_among(cursor_text(mode), FULL_ACCESS " external-sandbox"))
+            note(file, unlocked, mode, "users can choose %s, and so no sandbox", cursor_text(mode));
     }
     if (value_is_true(named(profiles, ":" FULL_ACCESS).value))
         note(file, unlocked, profiles, "users can choose :" FULL_ACCESS ", and so no sandbox");
@@ -262,19 +264,19 @@ static void examine_requirements(struct examination *file, struct spot top)
         note(file, CHECK(CHANGES, OK, "locked", NULL), modes.value ? modes : profiles,
              "users cannot turn the sandbox off");
 
-    struct spot network = spot_at(top, "network_proxy");
-    network = network.value ? network : spot_at(top, "experimental_network");
+    struct cursor network = cursor_at(top, "network_proxy");
+    network = network.value ? network : cursor_at(top, "experimental_network");
     examine_proxy_rules(file, network);
-    if (!network.value && !spot_at(top, "permissions").value)
+    if (!network.value && !cursor_at(top, "permissions").value)
         note(file, CHECK(CHANGES, WARNING, "network-not-locked", "list the allowed domains there"),
              network, "without it, users can open the network to every host");
-    if (!spot_at(top, "mcp_servers").value)
+    if (!cursor_at(top, "mcp_servers").value)
         note(file, CHECK(CHANGES, WARNING, "mcp-not-locked", "list the allowed servers there"),
-             spot_at(top, "mcp_servers"), "without it, users can add servers, which run outside");
+             cursor_at(top, "mcp_servers"), "without it, users can add servers, which run outside");
     examine_installation(file, REQUIREMENTS_FILE, "install it as " REQUIREMENTS_FILE);
 }
 
-void examine_codex(struct examination *file, struct spot top)
+void examine_codex(struct examination *file, struct cursor top)
 {
     examine_keys(file, top, SHAPES);
     if (word_is_among(path_name(file->path), "*requirements*"))

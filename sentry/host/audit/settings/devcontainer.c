@@ -20,41 +20,42 @@ static const char OPTIONS_WITH_VALUES[] =
 
 struct container {
     struct examination *file;
-    struct spot network; /* the argument that chose one */
+    struct cursor network; /* the argument that chose one */
     const char *network_name;
     const char *user;
 };
 
-static void note_privileged(struct examination *file, struct spot spot)
+static void note_privileged(struct examination *file, struct cursor cursor)
 {
-    note(file, CHECK(ENFORCES, SERIOUS, "privileged", "remove it"), spot,
+    note(file, CHECK(ENFORCES, SERIOUS, "privileged", "remove it"), cursor,
          "the container is privileged: root inside has the host's devices, and so the host");
 }
 
-static void examine_capability(struct examination *file, struct spot spot, const char *written)
+static void examine_capability(struct examination *file, struct cursor cursor, const char *written)
 {
     const char *name = word_is_among(written, "CAP_*") ? written + strlen("CAP_") : written;
     if (word_is_among(name, ESCAPING_CAPABILITIES))
-        note(file, CHECK(ENFORCES, SERIOUS, "capability", "remove it"), spot,
+        note(file, CHECK(ENFORCES, SERIOUS, "capability", "remove it"), cursor,
              "%s is enough for root inside to leave the container", name);
     else
         note(file, CHECK(ENFORCES, WARNING, "capability", "remove it, or keep the user from root"),
-             spot, "%s %s", name,
+             cursor, "%s %s", name,
              word_is_among(name, "NET_ADMIN") ? "lets root inside undo the container's firewall"
                                               : "gives root inside more of the host's kernel");
 }
 
-static void examine_security_option(struct examination *file, struct spot spot, const char *option)
+static void examine_security_option(struct examination *file, struct cursor cursor,
+                                    const char *option)
 {
     if (word_is_among(option, "*[=:]unconfined label[=:]disable label[=:]type[=:]spc_t"))
-        note(file, CHECK(ENFORCES, SERIOUS, "unconfined", "remove it"), spot,
+        note(file, CHECK(ENFORCES, SERIOUS, "unconfined", "remove it"), cursor,
              "%s takes away one of the container's walls", option);
     else if (word_is_among(option, "seccomp[=:]* apparmor[=:]*"))
-        note(file, CHECK(ENFORCES, UNKNOWN, "own-profile", "read that profile"), spot,
+        note(file, CHECK(ENFORCES, UNKNOWN, "own-profile", "read that profile"), cursor,
              "another profile takes the place of the engine's");
 }
 
-static void examine_source(struct examination *file, struct spot spot, const char *source,
+static void examine_source(struct examination *file, struct cursor cursor, const char *source,
                            bool read_only)
 {
     static const struct strings nothing_denied;
@@ -62,23 +63,23 @@ static void examine_source(struct examination *file, struct spot spot, const cha
     const char *stores = path_credentials(path);
     if (word_is_among(path, "*.sock *sock} *socket */ssh-*/agent* */keyring/ssh *gpg-agent* /run "
                             "/var/run *docker_engine")) {
-        examine_socket(file, spot, source);
+        examine_socket(file, cursor, source);
     } else if (stores) {
-        note(file, CHECK(INSIDE, SERIOUS, "credentials-mounted", "remove the mount"), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "credentials-mounted", "remove the mount"), cursor,
              "%s brings in %s%s", source, stores, read_only ? "; reading them is enough" : "");
     } else if (word_is_among(path, "/proc /sys /sys/* /dev /var/lib/docker*")) {
-        note(file, CHECK(INSIDE, SERIOUS, "system-mounted", "remove the mount"), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "system-mounted", "remove the mount"), cursor,
              "%s brings in the host's processes, devices or containers", source);
     } else if (*path == '/' && !read_only) {
-        examine_writable(file, spot, source, &nothing_denied);
+        examine_writable(file, cursor, source, &nothing_denied);
     } else if (text_after(path, "${localEnv:") || strstr(path, "/..")) {
         note(file, CHECK(INSIDE, UNKNOWN, "unknown-mount", "check what it is on each machine"),
-             spot, "the file does not show what %s holds", source);
+             cursor, "the file does not show what %s holds", source);
     }
 }
 
 /* "source=A,target=B,type=bind,readonly" */
-static void examine_mount(struct examination *file, struct spot spot, const char *text)
+static void examine_mount(struct examination *file, struct cursor cursor, const char *text)
 {
     struct strings fields = strings_split(text, ',');
     const char *source = "";
@@ -89,100 +90,100 @@ static void examine_mount(struct examination *file, struct spot spot, const char
             source = strchr(field, '=') + 1;
         read_only |= word_is_among(field, "readonly ro readonly=true ro=true readonly=1 ro=1");
     }
-    examine_source(file, spot, source, read_only);
+    examine_source(file, cursor, source, read_only);
 }
 
 /* "A:B:ro", where A may hold a ${variable:with:colons}. */
-static void examine_volume(struct examination *file, struct spot spot, const char *text)
+static void examine_volume(struct examination *file, struct cursor cursor, const char *text)
 {
     const char *end = text;
     while (*end && *end != ':')
         end = text_after(end, "${") ? strchrnul(end, '}') : end + 1;
     if (*end)
-        examine_source(file, spot, text_copy(text, end - text),
+        examine_source(file, cursor, text_copy(text, end - text),
                        word_is_among(end, "*:ro *[:,]ro,* *,ro"));
 }
 
-static void note_variable(struct examination *file, struct spot spot, const char *name)
+static void note_variable(struct examination *file, struct cursor cursor, const char *name)
 {
     struct check check = CHECK(INSIDE, WARNING, "host-variable", "pass in nothing that is secret");
     bool secret = name_suggests_secret(name);
     check.severity = secret ? SEVERITY_SERIOUS : SEVERITY_WARNING;
     if (!word_is_among(name, "HOME USERPROFILE USER USERNAME TZ LANG TERM SSH_AUTH_SOCK"))
-        note(file, check, spot, "the host's $%s%s is passed in", name,
+        note(file, check, cursor, "the host's $%s%s is passed in", name,
              secret ? ", which looks like a secret," : "");
 }
 
-static void examine_option(struct container *container, struct spot spot, const char *option,
+static void examine_option(struct container *container, struct cursor cursor, const char *option,
                            const char *value)
 {
     struct examination *file = container->file;
     if (text_equal(option, "--privileged") && !text_equal(value, "false")) {
-        note_privileged(file, spot);
+        note_privileged(file, cursor);
     } else if (text_equal(option, "--cap-add")) {
         struct strings names = strings_split(value, ',');
         for (size_t i = 0; i < names.count; i++)
-            examine_capability(file, spot, names.items[i]);
+            examine_capability(file, cursor, names.items[i]);
     } else if (text_equal(option, "--security-opt")) {
-        examine_security_option(file, spot, value);
+        examine_security_option(file, cursor, value);
     } else if (word_is_among(option, "--network --net")) {
-        container->network = spot;
+        container->network = cursor;
         container->network_name = value;
     } else if (word_is_among(option, "--pid --ipc --uts --userns --cgroupns") &&
                text_equal(value, "host")) {
         struct check check = CHECK(ENFORCES, WARNING, "host-namespace", "remove it");
         check.severity = text_equal(option, "--pid") ? SEVERITY_SERIOUS : SEVERITY_WARNING;
-        note(file, check, spot, "%s=host shares that namespace with the host", option);
+        note(file, check, cursor, "%s=host shares that namespace with the host", option);
     } else if (text_equal(option, "-v") || text_equal(option, "--volume")) {
-        examine_volume(file, spot, value);
+        examine_volume(file, cursor, value);
     } else if (text_equal(option, "--mount")) {
-        examine_mount(file, spot, value);
+        examine_mount(file, cursor, value);
     } else if (text_equal(option, "--device")) {
         struct check check = CHECK(INSIDE, WARNING, "device", "remove it unless it is needed");
         if (word_is_among(value, "/dev/sd* /dev/nvme* /dev/[vx]*d[a-z]* /dev/mem* /dev/mapper/*"))
             check.severity = SEVERITY_SERIOUS;
-        note(file, check, spot, "the host's %s is inside", value);
+        note(file, check, cursor, "the host's %s is inside", value);
     } else if ((text_equal(option, "-e") || text_equal(option, "--env")) && !strchr(value, '=')) {
-        note_variable(file, spot, value);
+        note_variable(file, cursor, value);
     } else if (word_is_among(option, "--env-file --volumes-from")) {
-        note(file, CHECK(INSIDE, UNKNOWN, "unknown-source", "check that it holds no secret"), spot,
-             "the file does not show what %s brings in", option);
+        note(file, CHECK(INSIDE, UNKNOWN, "unknown-source", "check that it holds no secret"),
+             cursor, "the file does not show what %s brings in", option);
     } else if (text_equal(option, "-u") || text_equal(option, "--user")) {
         container->user = value;
     }
 }
 
-static void examine_arguments(struct container *container, struct spot list)
+static void examine_arguments(struct container *container, struct cursor list)
 {
-    struct spots words = spot_items(list);
+    struct cursors words = cursor_items(list);
     for (size_t i = 0; i < words.count; i++) {
-        struct spot spot = words.items[i];
-        const char *word = text_trim(spot_text(spot));
+        struct cursor cursor = words.items[i];
+        const char *word = text_trim(cursor_text(cursor));
         size_t length = text_after(word, "--") ? strcspn(word, "= ") : strnlen(word, 2);
         const char *option = text_copy(word, length);
         const char *value = word + length + strspn(word + length, "= ");
         if (!word[length] && word_is_among(option, OPTIONS_WITH_VALUES) && i + 1 < words.count)
-            value = spot_text(words.items[++i]);
-        examine_option(container, spot, option, value);
+            value = cursor_text(words.items[++i]);
+        examine_option(container, cursor, option, value);
     }
 }
 
 /* A default after the name is left out: it may be a secret. */
-static void examine_substitutions(struct examination *file, struct spot spot)
+static void examine_substitutions(struct examination *file, struct cursor cursor)
 {
-    for (const char *at = spot_text(spot); (at = strstr(at, "${")); at++) {
+    for (const char *at = cursor_text(cursor); (at = strstr(at, "${")); at++) {
         const char *name = text_after(at, "${localEnv:");
         name = name ? name : text_after(at, "${env:");
         if (name)
-            note_variable(file, spot, text_copy(name, MIN(strcspn(name, ":}"), 100)));
+            note_variable(file, cursor, text_copy(name, MIN(strcspn(name, ":}"), 100)));
     }
-    VALUE_FOR_EACH(child, spot.value)
-        examine_substitutions(file, spot_child(spot, child));
+    VALUE_FOR_EACH(child, cursor.value)
+        examine_substitutions(file, cursor_child(cursor, child));
 }
 
-static void examine_features(struct examination *file, struct spot features)
+static void examine_features(struct examination *file, struct cursor features)
 {
-    SPOT_FOR_EACH(feature, features) {
+    CURSOR_FOR_EACH(feature, features) {
         const char *name = feature.value->key;
         if (value_is_false(feature.value))
             continue;
@@ -193,22 +194,22 @@ static void examine_features(struct examination *file, struct spot features)
     }
 }
 
-static void examine_network(const struct container *container, struct spot top)
+static void examine_network(const struct container *container, struct cursor top)
 {
     struct examination *file = container->file;
     const char *name = container->network_name;
     const char *remedy = "use --network=none, or an internal network whose one way out is a proxy";
-    struct spot start = spot_at(top, "postStartCommand");
+    struct cursor start = cursor_at(top, "postStartCommand");
     if (text_equal(name, "none"))
         note(file, CHECK(ENFORCES, OK, "no-network", NULL), container->network,
              "the container has no network");
     else if (text_equal(name, "host"))
         note(file, CHECK(ENFORCES, SERIOUS, "host-network", remedy), container->network,
              "the container has the host's network, with every service on its loopback");
-    else if (!word_is_among(name, "bridge default") || spot_at(top, "dockerComposeFile").value)
+    else if (!word_is_among(name, "bridge default") || cursor_at(top, "dockerComposeFile").value)
         note(file, CHECK(ENFORCES, UNKNOWN, "own-network", "check that it is an internal one"),
              container->network, "egress is open unless the network, defined elsewhere, closes it");
-    else if (word_is_among(spot_text(start), "*firewall* *iptables* *nft*"))
+    else if (word_is_among(cursor_text(start), "*firewall* *iptables* *nft*"))
         note(file, CHECK(ENFORCES, UNKNOWN, "own-firewall", "read it, and check who can sudo"),
              start, "egress is open until this has run, and then it depends on the script");
     else
@@ -216,10 +217,10 @@ static void examine_network(const struct container *container, struct spot top)
              "egress is open: nothing in this file keeps what is inside from being sent anywhere");
 }
 
-static void examine_unseen(const struct container *container, struct spot top)
+static void examine_unseen(const struct container *container, struct cursor top)
 {
     struct examination *file = container->file;
-    const struct spot nowhere = {0};
+    const struct cursor nowhere = {0};
     const struct weakening rows[] = {
         {"initializeCommand",
          CHECK(ENFORCES, SERIOUS, "host-command", "move it to onCreateCommand, which runs inside"),
@@ -229,8 +230,8 @@ static void examine_unseen(const struct container *container, struct spot top)
         {0},
     };
     examine_weakenings(file, top, rows);
-    struct spot remote = spot_at(top, "remoteUser");
-    const char *user = remote.value ? spot_text(remote) : container->user;
+    struct cursor remote = cursor_at(top, "remoteUser");
+    const char *user = remote.value ? cursor_text(remote) : container->user;
     if (word_is_among(user, "root 0 root:* 0:*"))
         note(file, CHECK(ENFORCES, WARNING, "root-user", "name an ordinary user"), remote,
              "commands run as root, which can use every capability that the container has");
@@ -246,31 +247,33 @@ static void examine_unseen(const struct container *container, struct spot top)
          nowhere, "the workspace is writable inside, and with it this file and git's hooks");
 }
 
-void examine_devcontainer(struct examination *file, struct spot top)
+void examine_devcontainer(struct examination *file, struct cursor top)
 {
-    struct container container = {
-        .file = file, .network_name = "default", .user = spot_text(spot_at(top, "containerUser"))};
-    note(file, CHECK(ENFORCES, OK, "mechanism", NULL), (struct spot){0},
+    struct container container = {.file = file,
+                                  .network_name = "default",
+                                  .user = cursor_text(cursor_at(top, "containerUser"))};
+    note(file, CHECK(ENFORCES, OK, "mechanism", NULL), (struct cursor){0},
          "a container: the engine's namespaces and filters, on a kernel that it shares");
     examine_keys(file, top, SHAPES);
-    if (spot_is_set(spot_at(top, "privileged")))
-        note_privileged(file, spot_at(top, "privileged"));
-    SPOT_FOR_EACH(capability, spot_at(top, "capAdd"))
-        examine_capability(file, capability, spot_text(capability));
-    SPOT_FOR_EACH(option, spot_at(top, "securityOpt"))
-        examine_security_option(file, option, spot_text(option));
-    SPOT_FOR_EACH(mount, spot_at(top, "mounts")) {
+    if (cursor_is_set(cursor_at(top, "privileged")))
+        note_privileged(file, cursor_at(top, "privileged"));
+    CURSOR_FOR_EACH(capability, cursor_at(top, "capAdd"))
+        examine_capability(file, capability, cursor_text(capability));
+    CURSOR_FOR_EACH(option, cursor_at(top, "securityOpt"))
+        examine_security_option(file, option, cursor_text(option));
+    CURSOR_FOR_EACH(mount, cursor_at(top, "mounts")) {
         if (mount.value->kind == VALUE_OBJECT)
-            examine_source(file, mount, spot_text(spot_at(mount, "source")), false);
+            examine_source(file, mount, cursor_text(cursor_at(mount, "source")), false);
         else
-            examine_mount(file, mount, spot_text(mount));
+            examine_mount(file, mount, cursor_text(mount));
     }
-    examine_mount(file, spot_at(top, "workspaceMount"), spot_text(spot_at(top, "workspaceMount")));
-    examine_arguments(&container, spot_at(top, "runArgs"));
-    examine_features(file, spot_at(top, "features"));
+    examine_mount(file, cursor_at(top, "workspaceMount"),
+                  cursor_text(cursor_at(top, "workspaceMount")));
+    examine_arguments(&container, cursor_at(top, "runArgs"));
+    examine_features(file, cursor_at(top, "features"));
     examine_substitutions(file, top);
-    examine_variables(file, spot_at(top, "containerEnv"));
-    examine_variables(file, spot_at(top, "remoteEnv"));
+    examine_variables(file, cursor_at(top, "containerEnv"));
+    examine_variables(file, cursor_at(top, "remoteEnv"));
     examine_network(&container, top);
     examine_unseen(&container, top);
 }

@@ -5,69 +5,72 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static struct spot spot_named(struct spot parent, const struct value *value, const char *key)
+static struct cursor cursor_named(struct cursor parent, const struct value *value, const char *key)
 {
-    return (struct spot){
+    return (struct cursor){
         .value = value && value->kind != VALUE_NULL ? value : NULL,
         .key = text_format("%s%s%.100s", parent.key, *parent.key && *key ? "." : "", key),
     };
 }
 
-struct spot spot_at(struct spot parent, const char *dotted_keys)
+struct cursor cursor_at(struct cursor parent, const char *dotted_keys)
 {
-    return spot_named(parent, value_at(parent.value, dotted_keys), dotted_keys);
+    return cursor_named(parent, value_at(parent.value, dotted_keys), dotted_keys);
 }
 
-struct spot spot_child(struct spot parent, const struct value *child)
+struct cursor cursor_child(struct cursor parent, const struct value *child)
 {
-    return spot_named(parent, child, child ? child->key : "");
+    return cursor_named(parent, child, child ? child->key : "");
 }
 
-const char *spot_text(struct spot spot)
+const char *cursor_text(struct cursor cursor)
 {
-    return spot.value ? spot.value->text : "";
+    return cursor.value ? cursor.value->text : "";
 }
 
-bool spot_is_set(struct spot spot)
+bool cursor_is_set(struct cursor cursor)
 {
-    return spot.value && (spot.value->first || *spot.value->text) && !value_is_false(spot.value);
+    return cursor.value && (cursor.value->first || *cursor.value->text) &&
+           !value_is_false(cursor.value);
 }
 
-void spots_add(struct spots *spots, struct spot spot)
+void cursors_add(struct cursors *cursors, struct cursor cursor)
 {
-    spots->items = grow(spots->items, spots->count, sizeof *spots->items);
-    spots->items[spots->count++] = spot;
+    cursors->items = grow(cursors->items, cursors->count, sizeof *cursors->items);
+    cursors->items[cursors->count++] = cursor;
 }
 
-struct spots spot_items(struct spot spot)
+struct cursors cursor_items(struct cursor cursor)
 {
-    struct spots items = {0};
-    if (spot.value && spot.value->kind == VALUE_STRING)
-        spots_add(&items, spot);
-    VALUE_FOR_EACH(child, spot.value) {
+    struct cursors items = {0};
+    if (cursor.value && cursor.value->kind == VALUE_STRING)
+        cursors_add(&items, cursor);
+    VALUE_FOR_EACH(child, cursor.value) {
         if (child->kind != VALUE_NULL)
-            spots_add(&items, spot_child(spot, child));
+            cursors_add(&items, cursor_child(cursor, child));
     }
     return items;
 }
 
-void note(struct examination *file, struct check check, struct spot spot, const char *format, ...)
+void note(struct examination *file, struct check check, struct cursor cursor, const char *format,
+          ...)
 {
     va_list arguments;
     va_start(arguments, format);
     struct finding *finding = audit_add(&file->audit, check.question, check.severity, check.id,
                                         check.remedy, "%s", text_format_list(format, arguments));
     va_end(arguments);
-    finding->key = spot.key && *spot.key ? spot.key : NULL;
-    finding->line = spot.value && finding->key ? spot.value->line : 0;
+    finding->key = cursor.key && *cursor.key ? cursor.key : NULL;
+    finding->line = cursor.value && finding->key ? cursor.value->line : 0;
 }
 
-void examine_weakenings(struct examination *file, struct spot parent, const struct weakening *rows)
+void examine_weakenings(struct examination *file, struct cursor parent,
+                        const struct weakening *rows)
 {
     for (; rows->key; rows++) {
-        struct spot spot = spot_at(parent, rows->key);
-        if (spot_is_set(spot))
-            note(file, rows->check, spot, "%s", rows->text);
+        struct cursor cursor = cursor_at(parent, rows->key);
+        if (cursor_is_set(cursor))
+            note(file, rows->check, cursor, "%s", rows->text);
     }
 }
 
@@ -90,10 +93,10 @@ bool name_suggests_secret(const char *name)
                                "*_key_id *apikey *_pat *_auth authorization database_url");
 }
 
-void examine_variables(struct examination *file, struct spot variables)
+void examine_variables(struct examination *file, struct cursor variables)
 {
-    SPOT_FOR_EACH(variable, variables) {
-        const char *text = spot_text(variable);
+    CURSOR_FOR_EACH(variable, variables) {
+        const char *text = cursor_text(variable);
         if (name_suggests_secret(variable.value->key) && *text && *text != '$')
             note(file,
                  CHECK(INSIDE, WARNING, "secret-in-file",
@@ -104,7 +107,7 @@ void examine_variables(struct examination *file, struct spot variables)
 
 void examine_installation(struct examination *file, const char *directories, const char *remedy)
 {
-    const struct spot nowhere = {0};
+    const struct cursor nowhere = {0};
     struct stat status;
     if (!word_is_among(file->path, directories) || stat(file->path, &status) < 0)
         note(file, CHECK(CHANGES, UNKNOWN, "not-installed", remedy), nowhere,

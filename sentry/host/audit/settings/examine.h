@@ -15,30 +15,31 @@ struct examination {
 };
 
 /* A place in the file, where there may be nothing. */
-struct spot {
+struct cursor {
     const struct value *value; /* NULL if it is absent or null */
     const char *key;           /* "sandbox.network.allowedDomains" */
 };
 
-struct spot spot_at(struct spot parent, const char *dotted_keys);
-struct spot spot_child(struct spot parent, const struct value *child);
+struct cursor cursor_at(struct cursor parent, const char *dotted_keys);
+struct cursor cursor_child(struct cursor parent, const struct value *child);
 /* "" unless it is a string, a number or a boolean. */
-const char *spot_text(struct spot spot);
+const char *cursor_text(struct cursor cursor);
 /* Whether it is anything but absent, false or empty. */
-bool spot_is_set(struct spot spot);
+bool cursor_is_set(struct cursor cursor);
 
-struct spots {
-    struct spot *items;
+struct cursors {
+    struct cursor *items;
     size_t count;
 };
-void spots_add(struct spots *spots, struct spot spot);
+void cursors_add(struct cursors *cursors, struct cursor cursor);
 /* What a list or an object holds. A lone string counts as a list of one. */
-struct spots spot_items(struct spot spot);
+struct cursors cursor_items(struct cursor cursor);
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): this declares variables. */
-#define SPOT_FOR_EACH(item, parent) \
-    for (struct spots item##_left = spot_items(parent); item##_left.count; item##_left.count = 0) \
-        for (struct spot item; item##_left.count && (item = *item##_left.items++, true); \
+#define CURSOR_FOR_EACH(item, parent) \
+    for (struct cursors item##_left = cursor_items(parent); item##_left.count; \
+         item##_left.count = 0) \
+        for (struct cursor item; item##_left.count && (item = *item##_left.items++, true); \
              item##_left.count--)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -53,7 +54,8 @@ struct check {
     ((struct check){QUESTION_##question, SEVERITY_##severity, id, remedy})
 
 PRINTF_LIKE(4, 5)
-void note(struct examination *file, struct check check, struct spot spot, const char *format, ...);
+void note(struct examination *file, struct check check, struct cursor cursor, const char *format,
+          ...);
 
 /* A setting that weakens the sandbox whenever it is set. A table ends with a zeroed row. */
 struct weakening {
@@ -61,7 +63,8 @@ struct weakening {
     struct check check;
     const char *text;
 };
-void examine_weakenings(struct examination *file, struct spot parent, const struct weakening *rows);
+void examine_weakenings(struct examination *file, struct cursor parent,
+                        const struct weakening *rows);
 
 /*
  * The keys of one object, with spaces between. A last ? marks a boolean, * a list and . an object.
@@ -72,21 +75,21 @@ struct shape {
     const char *keys;
     bool open; /* it has other keys too, so only near misses are reported */
 };
-void examine_keys(struct examination *file, struct spot top, const struct shape *shapes);
+void examine_keys(struct examination *file, struct cursor top, const struct shape *shapes);
 /* Reports a string that is none of the choices, which spaces separate. Returns whether it did. */
-bool examine_choice(struct examination *file, struct spot spot, enum severity severity,
+bool examine_choice(struct examination *file, struct cursor cursor, enum severity severity,
                     const char *choices);
 
 /* Whether word matches one of the fnmatch patterns, which spaces separate, in any letter case. */
 bool word_is_among(const char *word, const char *patterns);
 bool name_suggests_secret(const char *name);
 /* For an object of variables. */
-void examine_variables(struct examination *file, struct spot variables);
+void examine_variables(struct examination *file, struct cursor variables);
 /* For a file that binds users only if it lies below one of these directories and is root's. */
 void examine_installation(struct examination *file, const char *directories, const char *remedy);
 
-void examine_host(struct examination *file, struct spot spot, const char *written);
-void examine_socket(struct examination *file, struct spot spot, const char *written);
+void examine_host(struct examination *file, struct cursor cursor, const char *written);
+void examine_socket(struct examination *file, struct cursor cursor, const char *written);
 
 /* One spelling for a path. Anyone's home directory becomes PATH_HOME. A relative one stays so. */
 #define PATH_HOME "/home/~"
@@ -98,7 +101,7 @@ const char *path_credentials(const char *path);
 /* The usual stores that none of the normal patterns covers, or NULL. */
 const char *credentials_not_among(const struct strings *patterns);
 /* denied holds normal patterns that stay read-only. */
-void examine_writable(struct examination *file, struct spot spot, const char *written,
+void examine_writable(struct examination *file, struct cursor cursor, const char *written,
                       const struct strings *denied);
 
 /* What sandbox-runtime's settings share with Claude Code's "sandbox", which is built on it. */
@@ -117,7 +120,7 @@ struct runtime_paths {
 #define RUNTIME_CREDENTIAL_KEYS \
     "path name mode extract onExtractNoMatch decode maskClaims* maskDuplicates? injectHosts*"
 /* Adds to paths what the settings deny. */
-void examine_runtime(struct examination *file, struct spot sandbox, struct runtime_paths *paths);
+void examine_runtime(struct examination *file, struct cursor sandbox, struct runtime_paths *paths);
 
-typedef void examiner(struct examination *file, struct spot top);
+typedef void examiner(struct examination *file, struct cursor top);
 examiner examine_sandbox_runtime, examine_claude_code, examine_codex, examine_devcontainer;

@@ -65,7 +65,7 @@ static struct audit audit_file(const char *given)
              "devcontainer; for a policy of interpose's own, use audit --policy %s",
              given, text_quote(given));
     struct examination file = {.audit = {.subject = given, .kind = best->name}, .path = path};
-    best->examine(&file, (struct spot){top, ""});
+    best->examine(&file, (struct cursor){top, ""});
     return file.audit;
 }
 

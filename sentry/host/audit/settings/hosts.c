@@ -38,46 +38,47 @@ static const char *host_of(const char *written)
     return text_after(host, "**.") ? host + 1 : host;
 }
 
-void examine_host(struct examination *file, struct spot spot, const char *written)
+void examine_host(struct examination *file, struct cursor cursor, const char *written)
 {
     const char *host = host_of(written);
     const char *domain = text_after(host, "*.");
     const char *uploads = host_takes_uploads(host);
     const char *narrow = "name only the hosts that are needed";
     if (strchr(written, '/'))
-        note(file, CHECK(ENFORCES, WARNING, "url-for-host", text_format("write %s", host)), spot,
+        note(file, CHECK(ENFORCES, WARNING, "url-for-host", text_format("write %s", host)), cursor,
              "a URL stands where a host belongs, so it cannot mean what it says");
     if (*host && !host[strspn(host, "*.")])
-        note(file, CHECK(ENFORCES, SERIOUS, "open-network", narrow), spot, "* allows every host");
+        note(file, CHECK(ENFORCES, SERIOUS, "open-network", narrow), cursor, "* allows every host");
     else if (domain && is_shared_suffix(domain))
-        note(file, CHECK(INSIDE, SERIOUS, "shared-suffix", narrow), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "shared-suffix", narrow), cursor,
              "anyone can get a name that %s matches, and receive data there", host);
     else if (uploads)
         note(file,
              CHECK(INSIDE, WARNING, "upload-host",
                    "keep secrets unreadable, or use a proxy that checks methods and paths"),
-             spot, "%s takes uploads from anyone with an account: %s", host, uploads);
+             cursor, "%s takes uploads from anyone with an account: %s", host, uploads);
     else if (word_is_among(host, "169.254.* metadata.google.internal"))
-        note(file, CHECK(INSIDE, SERIOUS, "metadata-service", "remove it"), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "metadata-service", "remove it"), cursor,
              "%s hands out the machine's cloud credentials", host);
     else if (word_is_among(host, "localhost 127.* ::1 \\[::1] 0.0.0.0 host.docker.internal"))
         note(file, CHECK(INSIDE, WARNING, "host-services", "allow it only on the ports needed"),
-             spot, "%s reaches this machine's own services, which often ask for no password", host);
+             cursor, "%s reaches this machine's own services, which often ask for no password",
+             host);
 }
 
-void examine_socket(struct examination *file, struct spot spot, const char *written)
+void examine_socket(struct examination *file, struct cursor cursor, const char *written)
 {
     const char *path = path_normal(written);
     if (word_is_among(path, "*docker*.sock *podman*.sock *containerd.sock *crio.sock "
                             "*docker_engine / /run /var/run /var"))
-        note(file, CHECK(INSIDE, SERIOUS, "docker-socket", "remove it"), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "docker-socket", "remove it"), cursor,
              "%s gives the container engine, which can mount any of the host's files as root",
              written);
     else if (word_is_among(path, "*ssh_auth_sock* *ssh*agent* *ssh-auth* */ssh-*/agent* "
                                  "*/keyring/ssh *gpg-agent* *1password* */listeners"))
         note(file, CHECK(INSIDE, SERIOUS, "ssh-agent", "remove it, and push or sign from outside"),
-             spot, "%s lets anything inside use your keys", written);
+             cursor, "%s lets anything inside use your keys", written);
     else
         note(file, CHECK(INSIDE, WARNING, "host-socket", "check what its server does on request"),
-             spot, "%s reaches a program outside the sandbox", written);
+             cursor, "%s reaches a program outside the sandbox", written);
 }

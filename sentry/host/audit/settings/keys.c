@@ -33,7 +33,7 @@ static struct strings keys_of(const struct shape *shape)
     return keys;
 }
 
-static void examine_type(struct examination *file, struct spot member, char mark)
+static void examine_type(struct examination *file, struct cursor member, char mark)
 {
     for (size_t i = 0; i < ARRAY_SIZE(TYPES); i++) {
         if (TYPES[i].mark == mark && TYPES[i].kind != member.value->kind)
@@ -44,11 +44,11 @@ static void examine_type(struct examination *file, struct spot member, char mark
 }
 
 /* A key that is right for another object. Short words such as "allow" could be anything. */
-static const char *proper_place(struct spot top, const struct shape *shapes, const char *key)
+static const char *proper_place(struct cursor top, const struct shape *shapes, const char *key)
 {
     for (; shapes->keys && strlen(key) >= strlen("denyRead"); shapes++) {
         if (find_key(shapes, key))
-            return spot_at(spot_at(top, shapes->at), key).key;
+            return cursor_at(cursor_at(top, shapes->at), key).key;
     }
     return NULL;
 }
@@ -66,11 +66,11 @@ static const char *near_miss(const char *key, const struct strings *known, bool 
     return meant;
 }
 
-static void examine_object(struct examination *file, struct spot top, const struct shape *shapes,
-                           const struct shape *shape, struct spot object)
+static void examine_object(struct examination *file, struct cursor top, const struct shape *shapes,
+                           const struct shape *shape, struct cursor object)
 {
     struct strings known = keys_of(shape);
-    SPOT_FOR_EACH(member, object) {
+    CURSOR_FOR_EACH(member, object) {
         const char *key = member.value->key;
         const char *mark = find_key(shape, key);
         if (mark)
@@ -91,29 +91,30 @@ static void examine_object(struct examination *file, struct spot top, const stru
     }
 }
 
-void examine_keys(struct examination *file, struct spot top, const struct shape *shapes)
+void examine_keys(struct examination *file, struct cursor top, const struct shape *shapes)
 {
     for (const struct shape *shape = shapes; shape->keys; shape++) {
-        struct spot spot = spot_at(top, shape->at);
-        if (spot.value && spot.value->kind == VALUE_OBJECT) {
-            examine_object(file, top, shapes, shape, spot);
+        struct cursor cursor = cursor_at(top, shape->at);
+        if (cursor.value && cursor.value->kind == VALUE_OBJECT) {
+            examine_object(file, top, shapes, shape, cursor);
             continue;
         }
-        SPOT_FOR_EACH(item, spot) {
+        CURSOR_FOR_EACH(item, cursor) {
             if (item.value->kind == VALUE_OBJECT)
                 examine_object(file, top, shapes, shape, item);
         }
     }
 }
 
-bool examine_choice(struct examination *file, struct spot spot, enum severity severity,
+bool examine_choice(struct examination *file, struct cursor cursor, enum severity severity,
                     const char *choices)
 {
     struct strings known = strings_split(choices, ' ');
-    if (!spot.value || spot.value->kind != VALUE_STRING || strings_contain(&known, spot_text(spot)))
+    if (!cursor.value || cursor.value->kind != VALUE_STRING ||
+        strings_contain(&known, cursor_text(cursor)))
         return false;
     const char *remedy = text_format("write exactly one of: %s", strings_join(&known, ", "));
-    note(file, (struct check){QUESTION_ENFORCES, severity, "unknown-value", remedy}, spot,
+    note(file, (struct check){QUESTION_ENFORCES, severity, "unknown-value", remedy}, cursor,
          "no such value is known, so the setting may be refused or passed over");
     return true;
 }

@@ -146,7 +146,7 @@ static struct strings program_directories(void)
 }
 
 /* A relative path starts wherever the tool does, which for a project's file is the project. */
-static void examine_own_file(struct examination *file, struct spot spot, const char *written,
+static void examine_own_file(struct examination *file, struct cursor cursor, const char *written,
                              const struct strings *denied)
 {
     const char *path = path_normal(written);
@@ -161,11 +161,12 @@ static void examine_own_file(struct examination *file, struct spot spot, const c
     struct check check = CHECK(CHANGES, SERIOUS, "settings-writable",
                                "keep this file outside what is writable, or deny writing to it");
     check.severity = certain ? SEVERITY_SERIOUS : SEVERITY_WARNING;
-    note(file, check, spot, "%s covers this very file%s, so a command can loosen the next sandbox",
-         written, certain ? "" : " if it is used from where it lies now");
+    note(file, check, cursor,
+         "%s covers this very file%s, so a command can loosen the next sandbox", written,
+         certain ? "" : " if it is used from where it lies now");
 }
 
-void examine_writable(struct examination *file, struct spot spot, const char *written,
+void examine_writable(struct examination *file, struct cursor cursor, const char *written,
                       const struct strings *denied)
 {
     static struct strings programs;
@@ -180,17 +181,17 @@ void examine_writable(struct examination *file, struct spot spot, const char *wr
     const char *remedy = "allow writing only to the project and to caches";
     const char *reached;
     if (path_covers(path, PATH_HOME))
-        note(file, CHECK(INSIDE, SERIOUS, "home-writable", remedy), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "home-writable", remedy), cursor,
              "%s covers the home directory, whose start-up files run outside the sandbox", written);
     else if ((reached = first_reached(path, &programs, denied)))
-        note(file, CHECK(INSIDE, SERIOUS, "path-writable", remedy), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "path-writable", remedy), cursor,
              "%s lets a command plant programs in %s, which PATH finds outside the sandbox",
              written, reached);
     else if ((reached = first_reached(path, &start_up, denied)))
-        note(file, CHECK(INSIDE, SERIOUS, "start-up-writable", remedy), spot,
+        note(file, CHECK(INSIDE, SERIOUS, "start-up-writable", remedy), cursor,
              "%s lets a command change %s, which is obeyed outside the sandbox", written, reached);
     else if (*path == '/' && !word_is_among(path, TEMPORARY_DIRECTORIES))
         note(file, CHECK(INSIDE, WARNING, "writable-path", "check that nothing there is ever run"),
-             spot, "%s is writable, and is shared with programs outside the sandbox", written);
-    examine_own_file(file, spot, written, denied);
+             cursor, "%s is writable, and is shared with programs outside the sandbox", written);
+    examine_own_file(file, cursor, written, denied);
 }

@@ -14,7 +14,7 @@ static const struct shape SHAPES[] = {
     {0},
 };
 
-static void examine_switches(struct examination *file, struct spot sandbox)
+static void examine_switches(struct examination *file, struct cursor sandbox)
 {
     const char *off = "set it to false";
     const struct check own_proxy =
@@ -48,57 +48,58 @@ static void examine_switches(struct examination *file, struct spot sandbox)
     examine_weakenings(file, sandbox, rows);
 }
 
-static void examine_credentials(struct examination *file, struct spot list,
+static void examine_credentials(struct examination *file, struct cursor list,
                                 struct runtime_paths *paths)
 {
-    SPOT_FOR_EACH(credential, list) {
-        const char *path = spot_text(spot_at(credential, "path"));
+    CURSOR_FOR_EACH(credential, list) {
+        const char *path = cursor_text(cursor_at(credential, "path"));
         if (*path)
             strings_add(&paths->unreadable, path_normal(path));
-        struct spot hosts = spot_at(credential, "injectHosts");
-        struct spot mode = spot_at(credential, "mode");
+        struct cursor hosts = cursor_at(credential, "injectHosts");
+        struct cursor mode = cursor_at(credential, "mode");
         examine_choice(file, mode, SEVERITY_SERIOUS, "deny mask");
         if (value_is_text(mode.value, "mask") && !hosts.value)
             note(file,
                  CHECK(INSIDE, SERIOUS, "secret-to-any-host", "list its own hosts in injectHosts"),
                  credential, "%s has no injectHosts, so its real value goes to every allowed host",
-                 *path ? path : spot_text(spot_at(credential, "name")));
+                 *path ? path : cursor_text(cursor_at(credential, "name")));
     }
 }
 
-static void add_paths(struct strings *paths, struct spot list)
+static void add_paths(struct strings *paths, struct cursor list)
 {
-    SPOT_FOR_EACH(item, list)
-        strings_add(paths, path_normal(spot_text(item)));
+    CURSOR_FOR_EACH(item, list)
+        strings_add(paths, path_normal(cursor_text(item)));
 }
 
-void examine_runtime(struct examination *file, struct spot sandbox, struct runtime_paths *paths)
+void examine_runtime(struct examination *file, struct cursor sandbox, struct runtime_paths *paths)
 {
     examine_switches(file, sandbox);
-    SPOT_FOR_EACH(host, spot_at(sandbox, "network.allowedDomains"))
-        examine_host(file, host, spot_text(host));
-    SPOT_FOR_EACH(socket, spot_at(sandbox, "network.allowUnixSockets"))
-        examine_socket(file, socket, spot_text(socket));
-    examine_credentials(file, spot_at(sandbox, "credentials.files"), paths);
-    examine_credentials(file, spot_at(sandbox, "credentials.envVars"), paths);
-    add_paths(&paths->unreadable, spot_at(sandbox, "filesystem.denyRead"));
-    add_paths(&paths->unwritable, spot_at(sandbox, "filesystem.denyWrite"));
-    SPOT_FOR_EACH(path, spot_at(sandbox, "filesystem.allowWrite"))
-        examine_writable(file, path, spot_text(path), &paths->unwritable);
-    SPOT_FOR_EACH(path, spot_at(sandbox, "filesystem.allowRead")) {
-        const char *stores = path_credentials(path_normal(spot_text(path)));
+    CURSOR_FOR_EACH(host, cursor_at(sandbox, "network.allowedDomains"))
+        examine_host(file, host, cursor_text(host));
+    CURSOR_FOR_EACH(socket, cursor_at(sandbox, "network.allowUnixSockets"))
+        examine_socket(file, socket, cursor_text(socket));
+    examine_credentials(file, cursor_at(sandbox, "credentials.files"), paths);
+    examine_credentials(file, cursor_at(sandbox, "credentials.envVars"), paths);
+    add_paths(&paths->unreadable, cursor_at(sandbox, "filesystem.denyRead"));
+    add_paths(&paths->unwritable, cursor_at(sandbox, "filesystem.denyWrite"));
+    CURSOR_FOR_EACH(path, cursor_at(sandbox, "filesystem.allowWrite"))
+        examine_writable(file, path, cursor_text(path), &paths->unwritable);
+    CURSOR_FOR_EACH(path, cursor_at(sandbox, "filesystem.allowRead")) {
+        const char *stores = path_credentials(path_normal(cursor_text(path)));
         if (stores)
             note(file, CHECK(INSIDE, SERIOUS, "credentials-readable", "allow a narrower path"),
-                 path, "%s overrides denyRead, and opens %s", spot_text(path), stores);
+                 path, "%s overrides denyRead, and opens %s", cursor_text(path), stores);
     }
     note(file,
          CHECK(INSIDE, UNKNOWN, "environment", "list the secret ones under credentials.envVars"),
-         (struct spot){0}, "commands inherit the caller's variables, which the file does not show");
+         (struct cursor){0},
+         "commands inherit the caller's variables, which the file does not show");
 }
 
-void examine_sandbox_runtime(struct examination *file, struct spot top)
+void examine_sandbox_runtime(struct examination *file, struct cursor top)
 {
-    const struct spot nowhere = {0};
+    const struct cursor nowhere = {0};
     note(file, CHECK(ENFORCES, OK, "mechanism", NULL), nowhere,
          "bubblewrap on Linux or Seatbelt on macOS, on the host's own kernel, and a proxy");
     examine_keys(file, top, SHAPES);
@@ -110,10 +111,10 @@ void examine_sandbox_runtime(struct examination *file, struct spot top)
                                "deny reading ~, and open the project again with allowRead");
     check.severity = paths.unreadable.count ? SEVERITY_WARNING : SEVERITY_SERIOUS;
     if (readable)
-        note(file, check, spot_at(top, "filesystem.denyRead"),
+        note(file, check, cursor_at(top, "filesystem.denyRead"),
              "all that is not denied can be read, which includes %s", readable);
-    struct spot hosts = spot_at(top, "network.allowedDomains");
-    if (hosts.value && !spot_is_set(hosts))
+    struct cursor hosts = cursor_at(top, "network.allowedDomains");
+    if (hosts.value && !cursor_is_set(hosts))
         note(file, CHECK(ENFORCES, UNKNOWN, "empty-allowlist", "use version 0.0.16 or later"),
              hosts, "this allows no host, but older versions then allowed all (CVE-2025-66479)");
     note(file,

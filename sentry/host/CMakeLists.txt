@@ -1,4 +1,4 @@
-foreach(folder support policy audit/settings review)
+foreach(folder support git policy audit/settings review)
   add_subdirectory(${folder})
 endforeach()
 

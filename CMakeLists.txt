@@ -67,7 +67,7 @@ function(include_path name)
   target_include_directories(sees_${name} INTERFACE ${top})
 endfunction()
 
-set(wire include/list.h include/wire)
+set(wire include/errors.h include/list.h include/wire)
 set(platform platform/abi platform/confine platform/filter platform/guest platform/patch
              platform/sched platform/host_call.h platform/platform.h)
 set(netstack_folders dns inet netlink proc socket tcp udp unix)
@@ -116,7 +116,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Runs a command on a user-space kernel. Wri
 secrets are hidden, and the network reaches only what is allowed.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libjansson4, libnettle8, libpsl5")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libjansson4, libnettle8, libpsl5, libsystemd0")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
                                                 GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

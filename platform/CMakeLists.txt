@@ -1,5 +1,7 @@
 # Shared by interpose, which writes the records, and the sentry, which reads them.
 interpose_library(launch wire wire/launch.c)
+# For interpose and the proxy.
+interpose_library(errors wire wire/errors.c)
 # What the sentry and the programs outside it must agree on. It makes no host calls.
 interpose_library(vfs_rules wire wire/mask_rules.c wire/overlay_format.c)
 

@@ -3,10 +3,25 @@
  *
  * These programs are short-lived. What a function here returns stays valid until exit and is never
  * freed, and running out of memory ends the program.
+ *
+ * Errors, in all host-side code:
+ *
+ * - A function that can fail returns -1, or NULL, after error_set(). The message names the cause
+ *   and what it befell. errno is what the failed call left, for a caller that tells causes apart.
+ * - A caller passes the -1 on, handles it, or reports error_message(). It adds only what it alone
+ *   knows, such as the remedy. Within one file, a static function may leave the wording to the
+ *   function that calls it.
+ * - fail() ends the command, and nothing catches it. A function may call it only if every caller
+ *   would have to: the user's flags or policy are wrong, or a step of the command cannot be done.
+ *   Such a function has no error value, and leaves nothing half changed that exit does not undo.
+ *   One that has an error value fails only for want of memory or of interpose's own programs.
+ * - bool answers a question, and never stands for success. So does the NULL or -1 of a search that
+ *   finds nothing. "No" is not an error, and leaves no message.
  */
 #pragma once
 
 #include "base.h"
+#include "errors.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,14 +33,6 @@ enum exit_status {
     EXIT_NOT_EXECUTABLE = 126,
     EXIT_NOT_FOUND = 127,
 };
-
-/*
- * A function that can fail returns -1, or NULL, and leaves a message that names the cause. These
- * two record it, keep errno, and return -1. The second words it "cannot ACTION PATH: ERRNO'S TEXT".
- */
-PRINTF_LIKE(1, 2) int error_set(const char *format, ...);
-int error_set_errno(const char *action, const char *path);
-const char *error_message(void);
 
 /*
  * Print "interpose: ..." as one line on standard error. The whole line is escaped, so arguments may
@@ -66,6 +73,8 @@ __attribute__((returns_nonnull)) char *text_copy(const char *text, size_t length
 const char *text_after(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 bool text_equal(const char *one, const char *other);
+/* What follows UTF-8's byte-order mark, if the text starts with one; otherwise all of it. */
+const char *text_skip_mark(const char *text);
 /* Without the white space at either end. */
 char *text_trim(const char *text);
 /* The length of the UTF-8 character at text, or 0 if there is none. */
@@ -89,7 +98,7 @@ const char *path_home(void);
 const char *path_base_directory(const char *variable, const char *fallback);
 /* Expands ~, starts a relative path at base (NULL: here), and drops ".", ".." and extra slashes. */
 const char *path_absolute(const char *path, const char *base);
-/* Without symlinks; NULL with errno set if it does not exist. */
+/* Without symlinks; NULL if it does not exist. */
 const char *path_real(const char *path);
 const char *path_join(const char *directory, const char *name);
 const char *path_parent(const char *path);
@@ -101,24 +110,33 @@ bool path_is_directory(const char *path);
 const char *path_of_program(const char *name);
 
 /*
- * The content of a regular file, with a NUL after it; length may be NULL. Returns NULL with errno
- * set: EFBIG beyond the limit, EINVAL for another kind of file. flags is 0 or O_NOFOLLOW.
+ * The content of a regular file, with a NUL after it; length may be NULL. errno is
+ * EFBIG beyond the limit, EINVAL for another kind of file. flags is 0 or O_NOFOLLOW.
  */
 char *file_load(int directory, const char *path, int flags, size_t limit, size_t *length);
-char *file_load_descriptor(int descriptor, size_t limit, size_t *length);
+/* The path is only for the message. */
+char *file_load_descriptor(int descriptor, const char *path, size_t limit, size_t *length);
+/*
+ * A file that a person wrote, in UTF-8 or UTF-16 and with any line ends, as UTF-8 with no
+ * byte-order mark, in which every line ends in LF or CRLF.
+ */
+const char *file_load_text(const char *path, size_t limit);
+const char *file_load_text_descriptor(int descriptor, const char *path, size_t limit);
+/* Sets a value in a file of /proc or /sys. */
+int kernel_file_write(const char *directory, const char *name, const char *text);
 /*
  * Opens a file for lines of which a guest chooses a part; flags is O_APPEND or O_TRUNC. A symlink
  * could aim them anywhere, so one outside /dev and /proc is ELOOP. A new file is private.
  */
 int file_open_log(const char *path, int flags);
-/* These return 0, or -1 with errno set. What they create is private to the user. */
+/* What these create is private to the user. */
 MUST_CHECK int file_replace(const char *path, const char *content);
 MUST_CHECK int directory_create(const char *path); /* and its parents */
 /* Of any depth and with any modes. Follows no symlink. */
 MUST_CHECK int tree_remove(int directory, const char *name);
 /* A list of any strings as a file, under a first line that gives its kind and version. */
 MUST_CHECK int list_file_write(const char *path, const char *header, const struct strings *list);
-/* False if the file is missing. Fails if it is damaged or has another header. */
-bool list_file_read(const char *path, const char *header, struct strings *list);
+/* errno is ENOENT if it is missing, and EBADMSG if it is damaged or has another header. */
+MUST_CHECK int list_file_load(const char *path, const char *header, struct strings *list);
 /* The names in a directory, sorted; empty if it cannot be read. */
 struct strings directory_names(const char *path);

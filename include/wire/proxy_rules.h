@@ -4,9 +4,11 @@
  *
  * A host is parsed once, into the one spelling that is then matched, logged and dialled. Nothing
  * here touches the network. libpsl is loaded only to check a wildcard, and npm runs only for @npm.
+ * What can fail returns -1 or NULL after error_set().
  */
 #pragma once
 
+#include "errors.h"
 #include "proxy_channel.h"
 
 #include <netinet/in.h>
@@ -15,14 +17,6 @@
 #define PROXY_PATTERN_MAX 512
 #define PROXY_METHODS_MAX 96
 #define PROXY_RULE_TEXT_MAX 1024
-
-/* One line for the user, with the cause and the remedy. */
-struct proxy_error {
-    char text[1024];
-};
-
-/* Sets the text and returns false. */
-PRINTF_LIKE(2, 3) bool proxy_fail(struct proxy_error *error, const char *format, ...);
 
 enum proxy_address_class {
     PROXY_ADDRESS_PUBLIC,
@@ -45,11 +39,11 @@ struct proxy_host {
 };
 
 /* Takes a name, or an address with or without brackets. Refuses odd bytes and odd spellings. */
-MUST_CHECK bool proxy_host_parse(const char *text, size_t length, struct proxy_host *host);
+MUST_CHECK int proxy_host_parse(const char *text, size_t length, struct proxy_host *host);
 /* HOST[:PORT], where IPv6 needs its brackets to take a port. An absent port is 0. */
-MUST_CHECK bool proxy_authority_parse(const char *text, size_t length, struct proxy_host *host,
-                                      uint16_t *port);
-MUST_CHECK bool proxy_port_parse(const char *text, size_t length, uint16_t *port);
+MUST_CHECK int proxy_authority_parse(const char *text, size_t length, struct proxy_host *host,
+                                     uint16_t *port);
+MUST_CHECK int proxy_port_parse(const char *text, size_t length, uint16_t *port);
 void proxy_host_from_address(const struct in6_addr *address, struct proxy_host *host);
 bool proxy_host_is_local(const struct proxy_host *host);
 
@@ -59,10 +53,10 @@ void proxy_authority_format(const struct proxy_host *host, uint16_t port,
                             char text[PROXY_AUTHORITY_MAX]);
 
 /*
- * Resolves dot segments and gives escapes one spelling. The path has no query. Returns false for
+ * Resolves dot segments and gives escapes one spelling. The path has no query. Returns -1 for
  * one that is malformed or too long, or in which a server could still find a dot segment.
  */
-MUST_CHECK bool proxy_path_normalize(const char *path, size_t length, char normal[PROXY_PATH_MAX]);
+MUST_CHECK int proxy_path_normalize(const char *path, size_t length, char normal[PROXY_PATH_MAX]);
 
 struct proxy_rule {
     bool deny;
@@ -89,16 +83,14 @@ struct proxy_rules {
 };
 
 /* text is a rule or a preset. origin says where it came from ("policy.json:3"), and is copied. */
-MUST_CHECK bool proxy_rules_add(struct proxy_rules *rules, bool deny, const char *text,
-                                const char *origin, struct proxy_error *error);
+MUST_CHECK int proxy_rules_add(struct proxy_rules *rules, bool deny, const char *text,
+                               const char *origin);
 /* Adds a copy of rule. */
-MUST_CHECK bool proxy_rules_append(struct proxy_rules *rules, const struct proxy_rule *rule,
-                                   struct proxy_error *error);
+MUST_CHECK int proxy_rules_append(struct proxy_rules *rules, const struct proxy_rule *rule);
 void proxy_rules_free(struct proxy_rules *rules);
 
 /* One rule, not a preset, with no check for a public suffix. written and origin are left NULL. */
-MUST_CHECK bool proxy_rule_parse(const char *text, bool deny, struct proxy_rule *rule,
-                                 struct proxy_error *error);
+MUST_CHECK int proxy_rule_parse(const char *text, bool deny, struct proxy_rule *rule);
 /* Text that parses back to the same host, port, methods and path. */
 void proxy_rule_format(const struct proxy_rule *rule, char text[PROXY_RULE_TEXT_MAX]);
 /* Whether the rule names methods or a path, so that the proxy must end TLS to apply it. */
@@ -154,8 +146,7 @@ struct proxy_target {
     char path[PROXY_PATH_MAX];      /* normalised; "" for a host */
 };
 
-MUST_CHECK bool proxy_target_parse(const char *text, struct proxy_target *target,
-                                   struct proxy_error *error);
+MUST_CHECK int proxy_target_parse(const char *text, struct proxy_target *target);
 /* As proxy_judge_request for a URL, and as proxy_judge_connection for a host. */
 struct proxy_decision proxy_judge_target(const struct proxy_rules *rules,
                                          const struct proxy_target *target);
@@ -175,6 +166,5 @@ struct proxy_npm {
     char ca_file[PROXY_PATTERN_MAX]; /* or "" */
 };
 
-/* Asks npm once and remembers. Returns NULL, with the reason, if it cannot be asked. */
-const struct proxy_npm *proxy_npm_settings(const struct proxy_rules *rules,
-                                           struct proxy_error *error);
+/* Asks npm once and remembers. Returns NULL if it cannot be asked. */
+const struct proxy_npm *proxy_npm_settings(const struct proxy_rules *rules);

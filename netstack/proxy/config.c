@@ -7,19 +7,19 @@
 
 struct config config;
 
-static bool load_rule(const struct launch_record *record, struct proxy_error *error)
+static int load_rule(const struct launch_record *record)
 {
     struct proxy_rule rule;
-    if (!proxy_rule_parse(record->fields[1], strcmp(record->fields[0], "allow") != 0, &rule, error))
-        return false;
+    if (proxy_rule_parse(record->fields[1], strcmp(record->fields[0], "allow") != 0, &rule) < 0)
+        return -1;
     rule.any_tcp = strchr(record->fields[2], 't');
     rule.public_only = strchr(record->fields[2], 'p');
     rule.fold_case = strchr(record->fields[2], 'f');
     rule.written = (char *)record->fields[3];
-    return proxy_rules_append(&config.rules, &rule, error);
+    return proxy_rules_append(&config.rules, &rule);
 }
 
-static bool load_secret(const struct launch_record *record, struct proxy_error *error)
+static int load_secret(const struct launch_record *record)
 {
     struct secret *secret = &config.secrets[config.secret_count++];
     secret->name = record->fields[0];
@@ -29,22 +29,22 @@ static bool load_secret(const struct launch_record *record, struct proxy_error *
     LAUNCH_FOR_EACH(host, "secret-host") {
         struct proxy_rule rule;
         if (strcmp(host->fields[0], secret->name) == 0 &&
-            !(proxy_rule_parse(host->fields[1], false, &rule, error) &&
-              proxy_rules_append(&secret->hosts, &rule, error)))
-            return false;
+            (proxy_rule_parse(host->fields[1], false, &rule) < 0 ||
+             proxy_rules_append(&secret->hosts, &rule) < 0))
+            return -1;
     }
-    return true;
+    return 0;
 }
 
-bool config_load(int descriptor, struct proxy_error *error)
+int config_load(int descriptor)
 {
     int result = launch_load(descriptor);
     if (result < 0)
-        return proxy_fail(error, "cannot read the launch records: %s", strerror(-result));
+        return error_set("cannot read the launch records: %s", strerror(-result));
     config.log = launch_has_option("log");
     LAUNCH_FOR_EACH(record, "rule") {
-        if (!load_rule(record, error))
-            return false;
+        if (load_rule(record) < 0)
+            return -1;
     }
     LAUNCH_FOR_EACH(record, "upstream")
         scrub_register(record->fields[1]);
@@ -53,10 +53,10 @@ bool config_load(int descriptor, struct proxy_error *error)
         count++;
     config.secrets = proxy_allocate(count, sizeof(*config.secrets));
     LAUNCH_FOR_EACH(record, "secret") {
-        if (!load_secret(record, error))
-            return false;
+        if (load_secret(record) < 0)
+            return -1;
     }
-    return true;
+    return 0;
 }
 
 bool config_secret_goes_to(const struct secret *secret, const struct proxy_host *host,

@@ -20,7 +20,7 @@ struct config {
 };
 extern struct config config;
 
-MUST_CHECK bool config_load(int descriptor, struct proxy_error *error);
+MUST_CHECK int config_load(int descriptor);
 bool config_secret_goes_to(const struct secret *secret, const struct proxy_host *host,
                            uint16_t port);
 /* The first secret that goes to this host, or NULL. */

@@ -114,18 +114,18 @@ static bool enter_empty_root(void)
     return chroot(".") == 0;
 }
 
-bool confine_proxy(struct proxy_error *error)
+int confine_proxy(void)
 {
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
-        return proxy_fail(error, "the proxy cannot give up new privileges: %m");
+        return error_set("the proxy cannot give up new privileges: %m");
     bool hidden = (!launch_has_option("no-landlock") && raise_landlock()) ||
                   (!launch_has_option("no-namespaces") && enter_empty_root());
     if (!hidden && !launch_has_option("single-wall"))
-        return proxy_fail(error, "neither Landlock nor a user namespace can confine the proxy; see "
-                                 "`interpose doctor`, or pass --dangerously-single-wall");
+        return error_set("neither Landlock nor a user namespace can confine the proxy; see "
+                         "`interpose doctor`, or pass --dangerously-single-wall");
     /* The secrets stay out of core dumps, and out of reach of the user's other processes. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0 ||
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &host_filter_proxy) < 0)
-        return proxy_fail(error, "cannot install the proxy's seccomp filter: %m");
-    return true;
+        return error_set("cannot install the proxy's seccomp filter: %m");
+    return 0;
 }

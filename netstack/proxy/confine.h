@@ -4,4 +4,4 @@
 #include "wire/proxy_rules.h"
 
 /* Before any thread starts. Afterwards the process can read the resolver's files and no others. */
-MUST_CHECK bool confine_proxy(struct proxy_error *error);
+MUST_CHECK int confine_proxy(void);

@@ -184,7 +184,7 @@ static bool judge(struct connection *connection, struct problem *problem)
     struct subject *subject = &route->subject;
     subject->port = request->port;
     if (request->host_length > PROXY_HOST_MAX || request->port == 0 ||
-        !proxy_host_parse(request->host, request->host_length, &subject->host)) {
+        proxy_host_parse(request->host, request->host_length, &subject->host) < 0) {
         subject->host = (struct proxy_host){0};
         return problem_refuse(problem, "the host name or the port is malformed");
     }

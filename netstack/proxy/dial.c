@@ -185,7 +185,7 @@ static bool apply_fixed_address(struct subject *destination)
     LAUNCH_FOR_EACH(record, "add-host") {
         const char *address = record->fields[1];
         if (strcmp(record->fields[0], destination->host.text) == 0)
-            found = proxy_authority_parse(address, strlen(address), &fixed.host, &fixed.port);
+            found = proxy_authority_parse(address, strlen(address), &fixed.host, &fixed.port) == 0;
     }
     if (found) {
         destination->host = fixed.host;

@@ -45,7 +45,7 @@ static bool listen_at(const struct sockaddr *address, socklen_t length, uint16_t
     return true;
 }
 
-static bool publish(uint16_t host_port, uint16_t guest_port, struct proxy_error *error)
+static int publish(uint16_t host_port, uint16_t guest_port)
 {
     struct sockaddr_in four = {.sin_family = AF_INET, .sin_port = htons(host_port)};
     struct sockaddr_in6 six = {.sin6_family = AF_INET6, .sin6_port = htons(host_port)};
@@ -55,13 +55,12 @@ static bool publish(uint16_t host_port, uint16_t guest_port, struct proxy_error 
      */
     if (listen_at((struct sockaddr *)&four, sizeof(four), guest_port) &&
         (listen_at((struct sockaddr *)&six, sizeof(six), guest_port) || errno != EADDRINUSE))
-        return true;
-    return proxy_fail(error,
-                      "cannot publish on port %u: %m; choose another with --publish HOSTPORT:%u",
-                      host_port, guest_port);
+        return 0;
+    return error_set("cannot publish on port %u: %m; choose another with --publish HOSTPORT:%u",
+                     host_port, guest_port);
 }
 
-static bool prepare_watches(struct proxy_error *error)
+static int prepare_watches(void)
 {
     size_t capacity = WATCH_FIRST_LISTENER;
     LAUNCH_FOR_EACH(record, "publish")
@@ -71,14 +70,14 @@ static bool prepare_watches(struct proxy_error *error)
     watches[WATCH_EVENTS] = (struct pollfd){PROXY_EVENTS, 0, 0};
     watches[WATCH_CHANNEL] = (struct pollfd){PROXY_CHANNEL, POLLIN, 0};
     LAUNCH_FOR_EACH(record, "publish") {
-        if (!publish((uint16_t)strtoul(record->fields[0], NULL, 10),
-                     (uint16_t)strtoul(record->fields[1], NULL, 10), error))
-            return false;
+        if (publish((uint16_t)strtoul(record->fields[0], NULL, 10),
+                    (uint16_t)strtoul(record->fields[1], NULL, 10)) < 0)
+            return -1;
     }
-    return true;
+    return 0;
 }
 
-static bool prepare(struct buffer *certificate, struct proxy_error *error)
+static int prepare(struct buffer *certificate)
 {
     signal(SIGPIPE, SIG_IGN);
     struct rlimit files;
@@ -86,13 +85,13 @@ static bool prepare(struct buffer *certificate, struct proxy_error *error)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     /* Other name services would load their libraries and talk to their daemons. */
     __nss_configure_lookup("hosts", "files dns");
-    if (!config_load(PROXY_RECORDS, error) || !prepare_watches(error))
-        return false;
+    if (config_load(PROXY_RECORDS) < 0 || prepare_watches() < 0)
+        return -1;
     close(PROXY_RECORDS);
     if (!OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL) ||
         (launch_has_option("authority") && !authority_create(certificate)))
-        return proxy_fail(error, "OpenSSL cannot start or cannot make a CA; check its openssl.cnf");
-    return confine_proxy(error);
+        return error_set("OpenSSL cannot start or cannot make a CA; check its openssl.cnf");
+    return confine_proxy();
 }
 
 static void accept_client(size_t watch)
@@ -128,9 +127,8 @@ int main(void)
         return EXIT_FAILURE;
     }
     struct buffer certificate = {0};
-    struct proxy_error error;
-    if (!prepare(&certificate, &error)) {
-        event_send(PROXY_EVENT_FATAL, &(struct subject){0}, error.text);
+    if (prepare(&certificate) < 0) {
+        event_send(PROXY_EVENT_FATAL, &(struct subject){0}, error_message());
         _exit(EXIT_FAILURE);
     }
     event_send(PROXY_EVENT_READY, &(struct subject){.path = buffer_data(&certificate)}, NULL);

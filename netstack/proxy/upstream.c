@@ -14,7 +14,7 @@
 static bool range_holds(const char *entry, const char *slash, const struct proxy_host *host)
 {
     struct proxy_host base;
-    if (!host->is_address || !proxy_host_parse(entry, (size_t)(slash - entry), &base) ||
+    if (!host->is_address || proxy_host_parse(entry, (size_t)(slash - entry), &base) < 0 ||
         !base.is_address)
         return false;
     unsigned long bits = strtoul(slash + 1, NULL, 10) + (strchr(entry, ':') ? 0 : 96);
@@ -34,7 +34,7 @@ bool upstream_entry_exempts(const char *entry, const struct proxy_host *host, ui
         return true;
     entry += strspn(entry, "*.");
     struct proxy_rule rule = {0};
-    if (!proxy_authority_parse(entry, strlen(entry), &rule.host, &rule.port) ||
+    if (proxy_authority_parse(entry, strlen(entry), &rule.host, &rule.port) < 0 ||
         (rule.port && rule.port != port))
         return false;
     bool same = proxy_rule_matches_host(&rule, host);
@@ -52,7 +52,7 @@ bool upstream_find(const struct proxy_host *host, uint16_t port, struct subject 
             return false;
     }
     const char *authority = upstream->fields[0];
-    return proxy_authority_parse(authority, strlen(authority), &proxy->host, &proxy->port);
+    return proxy_authority_parse(authority, strlen(authority), &proxy->host, &proxy->port) == 0;
 }
 
 void upstream_write_credentials(struct buffer *output)

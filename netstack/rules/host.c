@@ -8,6 +8,8 @@
 
 #define NAME_MAX_LENGTH 253
 #define LABEL_MAX_LENGTH 63
+#define NOT_A_HOST "expected a host name in ASCII, or an address"
+#define NOT_A_PORT "expected a port from 1 to 65535"
 
 void proxy_host_from_address(const struct in6_addr *address, struct proxy_host *host)
 {
@@ -50,7 +52,7 @@ static bool is_name(const char *name)
     }
 }
 
-bool proxy_host_parse(const char *text, size_t length, struct proxy_host *host)
+int proxy_host_parse(const char *text, size_t length, struct proxy_host *host)
 {
     bool bracketed = length > 2 && text[0] == '[' && text[length - 1] == ']';
     if (bracketed) {
@@ -60,7 +62,7 @@ bool proxy_host_parse(const char *text, size_t length, struct proxy_host *host)
         length--;
     }
     if (length > PROXY_HOST_MAX || memchr(text, '\0', length))
-        return false;
+        return error_set(NOT_A_HOST);
     *host = (struct proxy_host){0};
     for (size_t i = 0; i < length; i++)
         host->text[i] = (char)tolower((unsigned char)text[i]);
@@ -70,26 +72,26 @@ bool proxy_host_parse(const char *text, size_t length, struct proxy_host *host)
     if (!bracketed && inet_pton(AF_INET, host->text, &ipv4) == 1)
         address = proxy_address_from_ipv4(ipv4);
     else if (inet_pton(AF_INET6, host->text, &address) != 1)
-        return !bracketed && is_name(host->text);
+        return !bracketed && is_name(host->text) ? 0 : error_set(NOT_A_HOST);
     proxy_host_from_address(&address, host);
-    return true;
+    return 0;
 }
 
-bool proxy_port_parse(const char *text, size_t length, uint16_t *port)
+int proxy_port_parse(const char *text, size_t length, uint16_t *port)
 {
     unsigned value = 0;
     for (size_t i = 0; i < length; i++) {
         if (!isdigit((unsigned char)text[i]))
-            return false;
+            return error_set(NOT_A_PORT);
         value = value * 10 + (unsigned)(text[i] - '0');
         if (value > UINT16_MAX)
-            return false;
+            return error_set(NOT_A_PORT);
     }
     *port = (uint16_t)value;
-    return value != 0;
+    return value ? 0 : error_set(NOT_A_PORT);
 }
 
-bool proxy_authority_parse(const char *text, size_t length, struct proxy_host *host, uint16_t *port)
+int proxy_authority_parse(const char *text, size_t length, struct proxy_host *host, uint16_t *port)
 {
     *port = 0;
     const char *colon = memrchr(text, ':', length);
@@ -98,8 +100,9 @@ bool proxy_authority_parse(const char *text, size_t length, struct proxy_host *h
     if (!has_port)
         return proxy_host_parse(text, length, host);
     size_t host_length = (size_t)(colon - text);
-    return proxy_host_parse(text, host_length, host) &&
-           proxy_port_parse(colon + 1, length - host_length - 1, port);
+    if (proxy_host_parse(text, host_length, host) < 0)
+        return -1;
+    return proxy_port_parse(colon + 1, length - host_length - 1, port);
 }
 
 void proxy_authority_format(const struct proxy_host *host, uint16_t port,

@@ -27,7 +27,7 @@ static bool is_outside(const char *directory, const char *workspace)
            (real[length] != '/' && real[length] != '\0');
 }
 
-static bool keep_path_outside(const char *workspace)
+static int keep_path_outside(const char *workspace)
 {
     const char *path = getenv("PATH");
     char *rest = strdup(path ? path : SYSTEM_PATH);
@@ -42,15 +42,16 @@ static bool keep_path_outside(const char *workspace)
     bool done = stream && fclose(stream) == 0 && length > 0 && setenv("PATH", kept, 1) == 0;
     free(copy);
     free(kept);
-    return done;
+    return done ? 0 : -1;
 }
 
-static bool prepare_environment(const struct proxy_rules *rules)
+static int prepare_environment(const struct proxy_rules *rules)
 {
     if (!rules->administrator)
         return keep_path_outside(rules->workspace);
-    return clearenv() == 0 && setenv("PATH", SYSTEM_PATH, 1) == 0 &&
-           setenv("HOME", "/dev/null", 1) == 0;
+    if (clearenv() != 0 || setenv("PATH", SYSTEM_PATH, 1) < 0)
+        return -1;
+    return setenv("HOME", "/dev/null", 1);
 }
 
 static _Noreturn void become_npm(const struct proxy_rules *rules, int output)
@@ -61,7 +62,7 @@ static _Noreturn void become_npm(const struct proxy_rules *rules, int output)
     alarm(PATIENCE_SECONDS);
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     if (dup2(output, STDOUT_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
-        dup2(nothing, STDERR_FILENO) >= 0 && chdir("/") == 0 && prepare_environment(rules))
+        dup2(nothing, STDERR_FILENO) >= 0 && chdir("/") == 0 && prepare_environment(rules) == 0)
         execlp("npm", "npm", "config", "list", "--long", "--no-update-notifier", NULL);
     _exit(127);
 }
@@ -118,8 +119,7 @@ static void ask(const struct proxy_rules *rules, struct proxy_npm *npm)
         waitpid(child, NULL, 0);
 }
 
-const struct proxy_npm *proxy_npm_settings(const struct proxy_rules *rules,
-                                           struct proxy_error *error)
+const struct proxy_npm *proxy_npm_settings(const struct proxy_rules *rules)
 {
     static struct proxy_npm answers[2];
     struct proxy_npm *npm = &answers[rules->administrator];
@@ -127,7 +127,7 @@ const struct proxy_npm *proxy_npm_settings(const struct proxy_rules *rules,
         ask(rules, npm);
     if (npm->count > 0)
         return npm;
-    proxy_fail(error, "@npm: `npm config list --long` named no registry; install npm outside the "
-                      "workspace, or allow the registry by its name");
+    error_set("@npm: `npm config list --long` named no registry; install npm outside the "
+              "workspace, or allow the registry by its name");
     return NULL;
 }

@@ -15,7 +15,7 @@ int path_unescape(const char *text, size_t length)
 }
 
 /* Decodes the escapes that mean nothing, and writes the rest in upper case. */
-static bool respell(const char *path, size_t length, char *out)
+static int respell(const char *path, size_t length, char *out)
 {
     char *end = out + PROXY_PATH_MAX - sizeof("%00");
     for (size_t i = 0; i < length; i++) {
@@ -26,14 +26,14 @@ static bool respell(const char *path, size_t length, char *out)
             i += 2;
         }
         if (byte <= 0 || out >= end || (!escaped && (byte <= ' ' || strchr("\\?#\x7f", byte))))
-            return false;
+            return -1;
         if (byte >= 0x80 || (escaped && !isalnum(byte) && !strchr("-._~", byte)))
             out += snprintf(out, sizeof("%00"), "%%%02X", (unsigned char)byte);
         else
             *out++ = (char)byte;
     }
     *out = '\0';
-    return true;
+    return 0;
 }
 
 /* RFC 3986, 5.2.4, in place. */
@@ -91,14 +91,16 @@ static void loosen(const char *path, char loose[PROXY_PATH_MAX + 1])
     loose[length] = '\0';
 }
 
-bool proxy_path_normalize(const char *path, size_t length, char normal[PROXY_PATH_MAX])
+int proxy_path_normalize(const char *path, size_t length, char normal[PROXY_PATH_MAX])
 {
-    if (length == 0 || path[0] != '/' || !respell(path, length, normal))
-        return false;
+    if (length == 0 || path[0] != '/' || respell(path, length, normal) < 0)
+        return error_set("the path is malformed or too long");
     remove_dot_segments(normal);
     char loose[PROXY_PATH_MAX + 1];
     loosen(normal, loose);
-    return !strstr(loose, "/../") && !strstr(loose, "/./");
+    if (strstr(loose, "/../") || strstr(loose, "/./"))
+        return error_set("a server could find a dot segment in the path");
+    return 0;
 }
 
 bool path_matches(const char *pattern, const char *path, bool fold_case)

@@ -1,7 +1,6 @@
 /* The text of a rule, [METHOD[,METHOD] ][*.]HOST[:PORT][/PATH], and of what `why` is asked. */
 #include "wire/proxy_rules.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -12,15 +11,6 @@ static const char *const known_methods[] = {
     "TRACE", "QUERY",  "PURGE",    "COPY",      "MOVE",   "MKCOL", "REPORT",
     "LOCK",  "UNLOCK", "PROPFIND", "PROPPATCH", "SEARCH",
 };
-
-bool proxy_fail(struct proxy_error *error, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error->text, sizeof(error->text), format, arguments);
-    va_end(arguments);
-    return false;
-}
 
 static const char *find_method(const char *text, size_t length)
 {
@@ -65,7 +55,7 @@ static bool has_dot_segment(const char *path)
     char closed[PROXY_PATH_MAX];
     char normal[PROXY_PATH_MAX];
     snprintf(closed, sizeof(closed), "%s/", path);
-    return !proxy_path_normalize(closed, strlen(closed), normal) ||
+    return proxy_path_normalize(closed, strlen(closed), normal) < 0 ||
            count_slashes(normal) != count_slashes(closed);
 }
 
@@ -80,7 +70,7 @@ static const char *parse_pattern(const char *path, struct proxy_rule *rule)
         return "only the path is matched, so leave out the query";
     if (rule->host.is_address && path[1] && path[1 + strspn(path + 1, "0123456789")] == '\0')
         return "address ranges are not supported; name each address";
-    if (!proxy_path_normalize(path, strlen(path), normal) || has_dot_segment(path))
+    if (proxy_path_normalize(path, strlen(path), normal) < 0 || has_dot_segment(path))
         return "the path has a space, a bad escape or a dot segment";
     if (strlen(normal) >= sizeof(rule->path))
         return "the path is too long; end a shorter one with *";
@@ -109,7 +99,7 @@ static const char *parse(const char *text, struct proxy_rule *rule)
     }
     if (memchr(text, '*', length))
         return "a wildcard is a whole first label above a domain, as in *.example.com";
-    if (!proxy_authority_parse(text, length, &rule->host, &rule->port))
+    if (proxy_authority_parse(text, length, &rule->host, &rule->port) < 0)
         return "expected a host name in ASCII or an address, then perhaps a port from 1 to 65535";
     if (rule->wildcard && (rule->host.is_address || proxy_host_is_local(&rule->host)))
         return "a wildcard never matches an address or localhost";
@@ -121,19 +111,18 @@ static const char *parse(const char *text, struct proxy_rule *rule)
     return parse_pattern(path, rule);
 }
 
-bool proxy_rule_parse(const char *text, bool deny, struct proxy_rule *rule,
-                      struct proxy_error *error)
+int proxy_rule_parse(const char *text, bool deny, struct proxy_rule *rule)
 {
     *rule = (struct proxy_rule){.deny = deny};
     const char *problem = parse(text, rule);
     if (problem == has_scheme)
-        return proxy_fail(error, "bad network rule '%.300s': %s, as in %.300s", text, problem,
-                          strstr(text, "://") + strlen("://"));
+        return error_set("bad network rule '%.300s': %s, as in %.300s", text, problem,
+                         strstr(text, "://") + strlen("://"));
     if (problem)
-        return proxy_fail(error, "bad network rule '%.300s': %s", text, problem);
+        return error_set("bad network rule '%.300s': %s", text, problem);
     rule->any_tcp = rule->port != 0 && !proxy_rule_is_narrow(rule);
     rule->public_only = rule->wildcard;
-    return true;
+    return 0;
 }
 
 bool proxy_rule_is_narrow(const struct proxy_rule *rule)
@@ -185,23 +174,23 @@ static size_t take_scheme(const char *text, bool *tls)
     return 0;
 }
 
-static bool parse_target(const char *text, struct proxy_target *target)
+static int parse_target(const char *text, struct proxy_target *target)
 {
     text = take_methods(text, target->method);
     if (!text || strchr(target->method, ','))
-        return false;
+        return -1;
     size_t scheme = take_scheme(text, &target->tls);
     text += scheme;
     const char *path = text + strcspn(text, "/?#");
     const char *at = memrchr(text, '@', (size_t)(path - text));
     if (at && scheme)
         text = at + 1;
-    if (!proxy_authority_parse(text, (size_t)(path - text), &target->host, &target->port))
-        return false;
+    if (proxy_authority_parse(text, (size_t)(path - text), &target->host, &target->port) < 0)
+        return -1;
     if (!target->port)
         target->port = target->tls ? 443 : 80;
     if (!scheme && !path[0] && !target->method[0])
-        return true;
+        return 0;
     if (!target->method[0])
         memcpy(target->method, "GET", sizeof("GET"));
     if (path[0] != '/')
@@ -209,9 +198,10 @@ static bool parse_target(const char *text, struct proxy_target *target)
     return proxy_path_normalize(path, strcspn(path, "?#"), target->path);
 }
 
-bool proxy_target_parse(const char *text, struct proxy_target *target, struct proxy_error *error)
+int proxy_target_parse(const char *text, struct proxy_target *target)
 {
     *target = (struct proxy_target){0};
-    return parse_target(text, target) ||
-           proxy_fail(error, "'%.300s' is not a well-formed HOST[:PORT] or [METHOD ]URL", text);
+    if (parse_target(text, target) == 0)
+        return 0;
+    return error_set("'%.300s' is not a well-formed HOST[:PORT] or [METHOD ]URL", text);
 }

@@ -59,21 +59,19 @@ struct addition {
     bool deny;
     const char *written;
     const char *origin;
-    struct proxy_error *error;
 };
 
-bool proxy_rules_append(struct proxy_rules *rules, const struct proxy_rule *rule,
-                        struct proxy_error *error)
+int proxy_rules_append(struct proxy_rules *rules, const struct proxy_rule *rule)
 {
     struct proxy_rule *items = reallocarray(rules->items, rules->count + 1, sizeof(*items));
     if (!items)
-        return proxy_fail(error, "out of memory for network rules");
+        return error_set("out of memory for network rules");
     rules->items = items;
     struct proxy_rule *copy = &items[rules->count++];
     *copy = *rule;
     copy->written = strdup(rule->written ? rule->written : "");
     copy->origin = strdup(rule->origin ? rule->origin : "");
-    return (copy->written && copy->origin) || proxy_fail(error, "out of memory for network rules");
+    return copy->written && copy->origin ? 0 : error_set("out of memory for network rules");
 }
 
 void proxy_rules_free(struct proxy_rules *rules)
@@ -88,7 +86,7 @@ void proxy_rules_free(struct proxy_rules *rules)
 }
 
 /* libpsl brings two large libraries with it, so it is loaded only by a run that has a wildcard. */
-static bool check_suffix(const struct proxy_rule *rule, struct proxy_error *error)
+static int check_suffix(const struct proxy_rule *rule)
 {
     static __typeof__(psl_is_public_suffix) *is_public_suffix;
     static psl_ctx_t *list;
@@ -99,30 +97,29 @@ static bool check_suffix(const struct proxy_rule *rule, struct proxy_error *erro
         list = latest && is_public_suffix ? latest(NULL) : NULL;
     }
     if (!list)
-        return proxy_fail(error, "a wildcard rule needs the public suffix list: install libpsl5");
+        return error_set("a wildcard rule needs the public suffix list: install libpsl5");
     if (is_public_suffix(list, rule->host.text))
-        return proxy_fail(error,
-                          "bad network rule '*.%s': that is a public suffix, under which anyone "
-                          "can get a name; name the hosts that you need",
-                          rule->host.text);
-    return true;
+        return error_set("bad network rule '*.%s': that is a public suffix, under which anyone "
+                         "can get a name; name the hosts that you need",
+                         rule->host.text);
+    return 0;
 }
 
-static bool add_rule(const struct addition *addition, const char *text, bool fold_case)
+static int add_rule(const struct addition *addition, const char *text, bool fold_case)
 {
     struct proxy_rule rule;
-    if (!proxy_rule_parse(text, addition->deny, &rule, addition->error))
-        return false;
-    if (rule.wildcard && !rule.deny && !check_suffix(&rule, addition->error))
-        return false;
+    if (proxy_rule_parse(text, addition->deny, &rule) < 0)
+        return -1;
+    if (rule.wildcard && !rule.deny && check_suffix(&rule) < 0)
+        return -1;
     rule.fold_case = fold_case;
     rule.written = (char *)addition->written;
     rule.origin = (char *)addition->origin;
-    return proxy_rules_append(addition->rules, &rule, addition->error);
+    return proxy_rules_append(addition->rules, &rule);
 }
 
-static bool expand(const struct addition *addition, const struct template *templates,
-                   const char *subject, bool fold_case)
+static int expand(const struct addition *addition, const struct template *templates,
+                  const char *subject, bool fold_case)
 {
     for (; templates->before; templates++) {
         char text[2 * PROXY_RULE_TEXT_MAX];
@@ -130,20 +127,18 @@ static bool expand(const struct addition *addition, const struct template *templ
         const char *space = addition->deny ? strchr(templates->before, ' ') : NULL;
         snprintf(text, sizeof(text), "%s%s%s", space ? space + 1 : templates->before, subject,
                  templates->after);
-        if (!add_rule(addition, text, fold_case))
-            return false;
+        if (add_rule(addition, text, fold_case) < 0)
+            return -1;
     }
-    return true;
+    return 0;
 }
 
-static bool add_registry(const struct addition *addition, const char *url)
+static int add_registry(const struct addition *addition, const char *url)
 {
     struct proxy_target target;
-    if (!proxy_target_parse(url, &target, addition->error) || !target.path[0] ||
-        strchr(target.path, '*'))
-        return proxy_fail(addition->error,
-                          "@npm: npm's registry '%s' is not a URL; see `npm config get registry`",
-                          url);
+    if (proxy_target_parse(url, &target) < 0 || !target.path[0] || strchr(target.path, '*'))
+        return error_set("@npm: npm's registry '%s' is not a URL; see `npm config get registry`",
+                         url);
     char authority[PROXY_AUTHORITY_MAX];
     proxy_authority_format(&target.host, target.port, authority);
     int length = (int)strlen(target.path);
@@ -153,41 +148,40 @@ static bool add_registry(const struct addition *addition, const char *url)
     return expand(addition, npm_templates, subject, false);
 }
 
-static bool add_registries(const struct addition *addition, bool of_system)
+static int add_registries(const struct addition *addition, bool of_system)
 {
     struct proxy_rules asker = {.workspace = addition->rules->workspace,
                                 .administrator = of_system};
-    const struct proxy_npm *npm = proxy_npm_settings(&asker, addition->error);
+    const struct proxy_npm *npm = proxy_npm_settings(&asker);
     /* With no npm there is no registry for the administrator's rule, and a sandbox can still run.
      */
     if (!npm)
-        return addition->rules->administrator;
+        return addition->rules->administrator ? 0 : -1;
     for (size_t i = 0; i < npm->count; i++) {
-        if (!add_registry(addition, npm->registries[i].url))
-            return false;
+        if (add_registry(addition, npm->registries[i].url) < 0)
+            return -1;
     }
-    return true;
+    return 0;
 }
 
 /* The administrator's deny must also cover whatever the user's own @npm stands for. */
-static bool add_npm(const struct addition *addition)
+static int add_npm(const struct addition *addition)
 {
     bool administrator = addition->rules->administrator;
-    return add_registries(addition, administrator) &&
-           (!administrator || !addition->deny || add_registries(addition, false));
+    if (add_registries(addition, administrator) < 0)
+        return -1;
+    return administrator && addition->deny ? add_registries(addition, false) : 0;
 }
 
-static bool add_github(const struct addition *addition, const char *name)
+static int add_github(const struct addition *addition, const char *name)
 {
     char owner[101];
     char repository[101];
     int end = 0;
     if (sscanf(name, ":%100[A-Za-z0-9_-]/%100[A-Za-z0-9._-]%n", owner, repository, &end) != 2 ||
         name[end] || repository[strspn(repository, ".")] == '\0')
-        return proxy_fail(
-            addition->error,
-            "bad network rule '%.300s': name one repository, as in @github:OWNER/REPO",
-            addition->written);
+        return error_set("bad network rule '%.300s': name one repository, as in @github:OWNER/REPO",
+                         addition->written);
     char *extension = strrchr(repository, '.');
     if (extension && extension > repository && strcmp(extension, ".git") == 0)
         *extension = '\0';
@@ -196,10 +190,9 @@ static bool add_github(const struct addition *addition, const char *name)
     return expand(addition, github_templates, subject, true);
 }
 
-bool proxy_rules_add(struct proxy_rules *rules, bool deny, const char *text, const char *origin,
-                     struct proxy_error *error)
+int proxy_rules_add(struct proxy_rules *rules, bool deny, const char *text, const char *origin)
 {
-    struct addition addition = {rules, deny, text, origin, error};
+    struct addition addition = {rules, deny, text, origin};
     if (text[0] != '@')
         return add_rule(&addition, text, false);
     if (strcmp(text, "@npm") == 0)
@@ -210,8 +203,7 @@ bool proxy_rules_add(struct proxy_rules *rules, bool deny, const char *text, con
         return expand(&addition, anthropic_templates, "", false);
     if (strcmp(text, "@openai") == 0)
         return expand(&addition, openai_templates, "", false);
-    return proxy_fail(error,
-                      "unknown preset '%.300s': there are @npm, @github:OWNER/REPO, @anthropic and "
-                      "@openai",
-                      text);
+    return error_set("unknown preset '%.300s': there are @npm, @github:OWNER/REPO, @anthropic and "
+                     "@openai",
+                     text);
 }

@@ -36,11 +36,10 @@ static void require(bool condition)
 static void configure(void)
 {
     static struct secret secret = {.name = "TOKEN", .placeholder = "placeholder", .value = SECRET};
-    struct proxy_error error;
-    require(proxy_rules_add(&config.rules, false, "GET,HEAD " HOST "/pkg/*", "", &error) &&
-            proxy_rules_add(&config.rules, false, "POST " HOST "/upload", "", &error) &&
-            proxy_rules_add(&config.rules, true, HOST "/pkg/private/*", "", &error) &&
-            proxy_rules_add(&secret.hosts, false, HOST, "", &error));
+    require(proxy_rules_add(&config.rules, false, "GET,HEAD " HOST "/pkg/*", "") == 0 &&
+            proxy_rules_add(&config.rules, false, "POST " HOST "/upload", "") == 0 &&
+            proxy_rules_add(&config.rules, true, HOST "/pkg/private/*", "") == 0 &&
+            proxy_rules_add(&secret.hosts, false, HOST, "") == 0);
     config.secrets = &secret;
     config.secret_count = 1;
     scrub_register(SECRET);

@@ -38,7 +38,7 @@ static bool check_authority(const struct route *route, const char *text, size_t 
 {
     struct proxy_host host;
     uint16_t port;
-    if (!proxy_authority_parse(text, length, &host, &port))
+    if (proxy_authority_parse(text, length, &host, &port) < 0)
         return problem_malformed(problem, 400, "the request names a malformed host");
     if (strcmp(host.text, route->subject.host.text) != 0)
         return problem_refuse(problem, "the request names another host, %s", host.text);
@@ -62,7 +62,7 @@ static bool check_target(struct http_request *request, const struct http_message
         target = target[length] ? target + length : "/";
     }
     request->target = target;
-    bool normal = proxy_path_normalize(target, strcspn(target, "?"), request->path);
+    bool normal = proxy_path_normalize(target, strcspn(target, "?"), request->path) == 0;
     /* Where no rule looks at paths, the server may make of an odd one what it likes. */
     if (!normal && (target[0] == '/' || strcmp(target, "*") == 0) && !is_inspected(route))
         memcpy(request->path, "/", sizeof("/"));

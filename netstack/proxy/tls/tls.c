@@ -35,7 +35,7 @@ static bool check_name(const char *name, struct route *route, struct problem *pr
     route->named = name != NULL;
     if (!name)
         return true;
-    if (!proxy_host_parse(name, strlen(name), &host))
+    if (proxy_host_parse(name, strlen(name), &host) < 0)
         return problem_refuse(problem, "the TLS hello names a malformed host");
     return strcmp(host.text, expected->text) == 0 ||
            problem_refuse(problem, "the TLS hello names another host, %s", host.text);

@@ -13,8 +13,7 @@ static bool is_bound_to_secret(const struct plan *plan, const struct proxy_rule 
         struct network_secret secret = network_secret_parse(setting);
         for (size_t i = 0; i < secret.hosts.count; i++) {
             struct proxy_rule bound;
-            struct proxy_error error;
-            if (proxy_rule_parse(secret.hosts.items[i], false, &bound, &error) &&
+            if (proxy_rule_parse(secret.hosts.items[i], false, &bound) == 0 &&
                 proxy_rule_is_within(rule, &bound))
                 return true;
         }

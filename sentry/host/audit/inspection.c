@@ -43,11 +43,11 @@ static struct plan adapt(const struct plan *original, const struct strings *requ
 static void read_observations(int output, struct inspection *inspection)
 {
     size_t length;
-    const char *at = lseek(output, 0, SEEK_SET) == 0
-                         ? file_load_descriptor(output, OUTPUT_BYTES_MAX, &length)
-                         : NULL;
-    if (!at)
+    if (lseek(output, 0, SEEK_SET) < 0)
         fail("cannot read what the probe saw: %m");
+    const char *at = file_load_descriptor(output, "what the probe saw", OUTPUT_BYTES_MAX, &length);
+    if (!at)
+        fail("%s", error_message());
     struct strings fields = {0};
     for (const char *end = at + length; at < end; at += strlen(at) + 1)
         strings_add(&fields, at);

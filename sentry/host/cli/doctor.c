@@ -144,7 +144,7 @@ static const char *trial_workspace;
 static void remove_trial_workspace(void)
 {
     if (tree_remove(AT_FDCWD, trial_workspace) < 0)
-        notice("cannot remove %s: %m", trial_workspace);
+        notice("%s", error_message());
     if (tree_remove(AT_FDCWD, store_directory_of(trial_workspace)) < 0)
         return; /* a trial that was refused made none */
 }

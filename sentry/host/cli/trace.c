@@ -98,7 +98,7 @@ static FILE *open_output(const char *path)
 {
     int descriptor = path ? file_open_log(path, O_TRUNC) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     if (descriptor < 0 && errno == ELOOP)
-        fail("%s is a symlink; give -o the file itself", path);
+        fail("%s; give -o the file itself", error_message());
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!file)
         fail("cannot write the trace to %s: %m", path ? path : "standard error");

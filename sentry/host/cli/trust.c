@@ -19,7 +19,9 @@ static const char *record_path(const char *workspace)
 const char *trust_recall(const char *workspace)
 {
     struct strings record;
-    if (!list_file_read(record_path(workspace), HEADER, &record) || record.count != 2)
+    if (list_file_load(record_path(workspace), HEADER, &record) < 0 && errno != ENOENT)
+        fail("%s", error_message());
+    if (record.count != 2)
         return NULL;
     return text_equal(record.items[0], workspace) ? record.items[1] : NULL;
 }
@@ -59,7 +61,7 @@ int command_trust(struct settings *settings)
     strings_add(&record, file.text);
     const char *path = record_path(workspace);
     if (directory_create(path_parent(path)) < 0 || list_file_write(path, HEADER, &record) < 0)
-        fail("cannot write %s: %m", path);
+        fail("%s", error_message());
     printf("Trusted %s, until it changes.\n", text_escape(file.path));
     print_grants(&file.settings);
     return 0;

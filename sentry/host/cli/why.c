@@ -27,10 +27,9 @@ static const char *find_remedy(const struct plan *plan, const struct proxy_targe
     if (!plan->settings->has_ceiling)
         return text_format("--allow %s", rule);
     struct proxy_rules ceiling = {.workspace = plan->workspace->path, .administrator = true};
-    struct proxy_error error;
     for (const struct setting *each = plan->settings->ceiling; each; each = each->next) {
-        if (!proxy_rules_add(&ceiling, false, each->text, origin_text(each->origin), &error))
-            fail("%s: %s", origin_text(each->origin), error.text);
+        if (proxy_rules_add(&ceiling, false, each->text, origin_text(each->origin)) < 0)
+            fail("%s: %s", origin_text(each->origin), error_message());
     }
     /* Where the ceiling is narrower than the whole host, its own rule is the one to ask for. */
     const struct proxy_rule *outer = proxy_judge_target(&ceiling, target).rule;
@@ -47,9 +46,8 @@ static struct answer judge_host(const struct plan *plan, const struct proxy_rule
                                 const char *text)
 {
     struct proxy_target *target = allocate(1, sizeof(*target));
-    struct proxy_error error;
-    if (!proxy_target_parse(text, target, &error))
-        fail("%s; for a file, start with ./", error.text);
+    if (proxy_target_parse(text, target) < 0)
+        fail("%s; for a file, start with ./", error_message());
     struct proxy_decision decision = proxy_judge_target(rules, target);
     if (decision.verdict != PROXY_REFUSE) {
         const char *access = decision.verdict == PROXY_ALLOW ? "allowed" : "partly allowed";

@@ -175,8 +175,9 @@ static int memory_file(const char *bytes, size_t length)
 
 static char *read_back(int file, size_t *length)
 {
-    char *bytes =
-        lseek(file, 0, SEEK_SET) == 0 ? file_load_descriptor(file, OUTPUT_BYTES_MAX, length) : NULL;
+    char *bytes = lseek(file, 0, SEEK_SET) == 0
+                      ? file_load_descriptor(file, "git's output", OUTPUT_BYTES_MAX, length)
+                      : NULL;
     if (!bytes)
         error_set_errno("read the output of", "git");
     return bytes;

@@ -61,10 +61,9 @@ static struct needs describe_rules(const struct proxy_rules *rules, struct launc
 /* The guest's home has none of the user's npm settings. Returns npm's file of CAs, or "". */
 static const char *pass_npm_settings(struct network *network)
 {
-    struct proxy_error error;
-    const struct proxy_npm *npm = proxy_npm_settings(network->rules, &error);
+    const struct proxy_npm *npm = proxy_npm_settings(network->rules);
     if (!npm)
-        fail("%s", error.text);
+        fail("%s", error_message());
     for (size_t i = 0; i < npm->count; i++)
         strings_add(&network->variables, text_format("npm_config_%s=%s", npm->registries[i].key,
                                                      npm->registries[i].url));
@@ -103,6 +102,8 @@ static void spawn_proxy(struct network *network, struct launch_builder *records)
     descriptors[PROXY_EVENTS] = events[1];
     descriptors[PROXY_CHANNEL] = channel[1];
     network->proxy = process_spawn(path_of_program("interpose-proxy"), descriptors);
+    if (network->proxy < 0)
+        fail("%s", error_message());
     network->events = events[0];
     network->channel = channel[0];
     close(nothing);
@@ -299,7 +300,7 @@ void network_note_denied(struct network *network, const struct control_message *
 {
     struct proxy_event event = {.kind = PROXY_EVENT_REFUSED, .port = (uint16_t)message->values[0]};
     struct proxy_host host;
-    if (event.port == 0 || !proxy_host_parse(message->text, strlen(message->text), &host)) {
+    if (event.port == 0 || proxy_host_parse(message->text, strlen(message->text), &host) < 0) {
         snprintf(event.reason, sizeof(event.reason), "the host name or the port is malformed");
     } else if (proxy_host_is_local(&host) && !host_serves(network->report.settings, event.port)) {
         return;

@@ -18,9 +18,9 @@ void network_log_open(const char *path)
 {
     log_descriptor = file_open_log(path, O_APPEND);
     if (log_descriptor < 0 && errno == ELOOP)
-        fail("the log %s is a symlink; give --log the file itself", path);
+        fail("the log %s; give --log the file itself", error_message());
     if (log_descriptor < 0)
-        fail("cannot open the log %s: %m; give --log a file that you can write", path);
+        fail("%s; give --log a file that you can write", error_message());
 }
 
 bool network_log_is_open(void)

@@ -18,10 +18,9 @@ static const char *place_of(const struct setting *setting)
 
 static void add_rule(struct proxy_rules *rules, const struct setting *setting, bool deny)
 {
-    struct proxy_error error;
     rules->administrator = setting->origin.layer == LAYER_ADMINISTRATOR;
-    if (!proxy_rules_add(rules, deny, setting->text, origin_text(setting->origin), &error))
-        fail("%s%s", place_of(setting), error.text);
+    if (proxy_rules_add(rules, deny, setting->text, origin_text(setting->origin)) < 0)
+        fail("%s%s", place_of(setting), error_message());
     rules->administrator = false;
 }
 
@@ -51,9 +50,10 @@ static struct fixed_address parse_fixed_address(const struct setting *setting)
 {
     const char *colon = strchr(setting->text, ':');
     struct fixed_address fixed;
-    if (!colon || !proxy_host_parse(setting->text, (size_t)(colon - setting->text), &fixed.name) ||
+    if (!colon ||
+        proxy_host_parse(setting->text, (size_t)(colon - setting->text), &fixed.name) < 0 ||
         fixed.name.is_address ||
-        !proxy_authority_parse(colon + 1, strlen(colon + 1), &fixed.address, &fixed.port) ||
+        proxy_authority_parse(colon + 1, strlen(colon + 1), &fixed.address, &fixed.port) < 0 ||
         !(fixed.address.is_address || proxy_host_is_local(&fixed.address)))
         fail("%s: expected NAME:ADDRESS or NAME:ADDRESS:PORT, as in db.example.com:10.0.0.5",
              setting_label(OPTION_ADD_HOST, setting));
@@ -83,9 +83,8 @@ static void deny_added_names(struct proxy_rules *rules, const struct settings *s
                 continue;
             rule.host = fixed.name;
             rule.port = fixed.port ? 0 : rule.port;
-            struct proxy_error error;
-            if (!proxy_rules_append(rules, &rule, &error))
-                fail("%s", error.text);
+            if (proxy_rules_append(rules, &rule) < 0)
+                fail("%s", error_message());
         }
     }
 }
@@ -139,8 +138,8 @@ static void describe_publish(const struct setting *setting, struct strings *seen
     const char *inner = colon ? colon + 1 : text;
     uint16_t host_port;
     uint16_t guest_port;
-    if (!proxy_port_parse(text, strcspn(text, ":"), &host_port) ||
-        !proxy_port_parse(inner, strlen(inner), &guest_port))
+    if (proxy_port_parse(text, strcspn(text, ":"), &host_port) < 0 ||
+        proxy_port_parse(inner, strlen(inner), &guest_port) < 0)
         fail("%s: expected PORT or HOSTPORT:PORT, each from 1 to 65535",
              setting_label(OPTION_PUBLISH, setting));
     const char *pair = text_format("%u:%u", host_port, guest_port);
@@ -212,7 +211,7 @@ void network_options_describe_upstream(const struct settings *settings,
     struct proxy_host host;
     uint16_t port;
     if (strstr(rest, "://") ||
-        !proxy_authority_parse(authority, strcspn(authority, "/"), &host, &port))
+        proxy_authority_parse(authority, strcspn(authority, "/"), &host, &port) < 0)
         fail("%s is not of the form http://[USER:PASSWORD@]HOST[:PORT]; to use no proxy, pass "
              "--upstream-proxy none",
              source);
@@ -235,10 +234,9 @@ struct network_secret network_secret_parse(const struct setting *setting)
         secret.hosts = strings_split(text + length + 1, ',');
     struct proxy_rules hosts = {0};
     for (size_t i = 0; valid && i < secret.hosts.count; i++) {
-        struct proxy_error error;
         secret.hosts.items[i] = text_trim(secret.hosts.items[i]);
         valid = secret.hosts.items[i][0] != '@' &&
-                proxy_rules_add(&hosts, false, secret.hosts.items[i], "", &error) &&
+                proxy_rules_add(&hosts, false, secret.hosts.items[i], "") == 0 &&
                 !proxy_rule_is_narrow(&hosts.items[i]);
     }
     proxy_rules_free(&hosts);
@@ -276,8 +274,7 @@ static const char *placeholder_for(const char *name)
 static bool is_reachable(const struct proxy_rules *rules, const char *text)
 {
     struct proxy_rule host;
-    struct proxy_error error;
-    if (!proxy_rule_parse(text, false, &host, &error))
+    if (proxy_rule_parse(text, false, &host) < 0)
         return false;
     for (size_t i = 0; i < rules->count; i++) {
         const struct proxy_rule *rule = &rules->items[i];

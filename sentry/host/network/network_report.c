@@ -72,7 +72,7 @@ void network_report_note(struct network_report *report, struct proxy_event *even
     make_plain(event->reason, sizeof(event->reason));
     make_plain(event->path, sizeof(event->path));
     struct proxy_host host;
-    if (!proxy_host_parse(event->host, strlen(event->host), &host))
+    if (proxy_host_parse(event->host, strlen(event->host), &host) < 0)
         host = (struct proxy_host){0};
 
     char subject[LINE_MAX_BYTES];
@@ -113,11 +113,9 @@ static bool npm_is_likely(const struct network_report *report)
 
 static void suggest_npm(const struct network_report *report)
 {
-    struct proxy_error error;
     struct proxy_target registry;
-    const struct proxy_npm *npm =
-        npm_is_likely(report) ? proxy_npm_settings(report->rules, &error) : NULL;
-    if (!npm || !proxy_target_parse(npm->registries[0].url, &registry, &error))
+    const struct proxy_npm *npm = npm_is_likely(report) ? proxy_npm_settings(report->rules) : NULL;
+    if (!npm || proxy_target_parse(npm->registries[0].url, &registry) < 0)
         return;
     char authority[PROXY_AUTHORITY_MAX];
     proxy_authority_format(&registry.host, registry.port, authority);

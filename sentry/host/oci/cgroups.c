@@ -30,18 +30,6 @@ const char *kernel_file_read(const char *directory, const char *name)
     return text_trim(text);
 }
 
-bool kernel_file_write(const char *directory, const char *name, const char *text)
-{
-    int file = open(path_join(directory, name), O_WRONLY | O_CLOEXEC);
-    if (file < 0)
-        return false;
-    bool written = write(file, text, strlen(text)) >= 0;
-    int error = errno;
-    close(file);
-    errno = error;
-    return written;
-}
-
 /* 1 or 2, or 0 if it is no cgroup. */
 static int version_of(const char *directory)
 {
@@ -118,20 +106,20 @@ static void inherit_cpuset(const char *directory)
     }
 }
 
-static bool make(const char *directory)
+static int make(const char *directory)
 {
     const char *parent = path_parent(directory);
     if (!path_is_within(parent, TOP) || (version_of(directory) && !version_of(parent)))
-        return true;
-    if (!make(parent))
-        return false;
+        return 0;
+    if (make(parent) < 0)
+        return -1;
     if (version_of(parent) == 2)
         offer_controllers(parent);
     if (mkdir(directory, 0755) < 0 && errno != EEXIST)
-        return false;
+        return -1;
     if (version_of(parent) == 1)
         inherit_cpuset(directory);
-    return true;
+    return 0;
 }
 
 void cgroups_enter(struct strings *cgroups)
@@ -139,7 +127,7 @@ void cgroups_enter(struct strings *cgroups)
     struct strings entered = {0};
     for (size_t i = 0; i < cgroups->count; i++) {
         const char *directory = cgroups->items[i];
-        if (make(directory) && kernel_file_write(directory, "cgroup.procs", "0"))
+        if (make(directory) == 0 && kernel_file_write(directory, "cgroup.procs", "0") == 0)
             strings_add(&entered, directory);
         else if (errno == EACCES || errno == EPERM || errno == EROFS)
             rmdir(directory);
@@ -151,7 +139,7 @@ void cgroups_enter(struct strings *cgroups)
 
 static void kill_members(const char *directory)
 {
-    if (kernel_file_write(directory, "cgroup.kill", "1"))
+    if (kernel_file_write(directory, "cgroup.kill", "1") == 0)
         return;
     struct strings pids = strings_split(kernel_file_read(directory, "cgroup.procs"), '\n');
     for (size_t i = 0; i < pids.count; i++) {
@@ -191,10 +179,11 @@ bool cgroups_have(const struct strings *cgroups, const char *file)
     return holder_of(cgroups, file);
 }
 
-bool cgroups_write(const struct strings *cgroups, const char *file, const char *text)
+int cgroups_write(const struct strings *cgroups, const char *file, const char *text)
 {
     const char *directory = holder_of(cgroups, file);
-    return directory && kernel_file_write(directory, file, text);
+    return directory ? kernel_file_write(directory, file, text)
+                     : error_set("no cgroup of yours has %s", file);
 }
 
 const char *cgroups_read(const struct strings *cgroups, const char *file)
@@ -209,7 +198,7 @@ bool cgroups_are_frozen(const struct strings *cgroups)
            strstr(cgroups_read(cgroups, "cgroup.events"), "frozen 1");
 }
 
-static bool request_freeze(const struct strings *cgroups, bool frozen)
+static int request_freeze(const struct strings *cgroups, bool frozen)
 {
     if (cgroups_have(cgroups, "freezer.state"))
         return cgroups_write(cgroups, "freezer.state", frozen ? "FROZEN" : "THAWED");
@@ -219,7 +208,7 @@ static bool request_freeze(const struct strings *cgroups, bool frozen)
 void cgroups_freeze(const struct strings *cgroups, bool frozen)
 {
     for (int pauses = 0; pauses < PAUSES_MAX; pauses++) {
-        if (!request_freeze(cgroups, frozen))
+        if (request_freeze(cgroups, frozen) < 0)
             fail("cannot use the freezer: %m; pausing needs a cgroup that you may write to");
         if (cgroups_are_frozen(cgroups) == frozen)
             return;

@@ -8,8 +8,6 @@
 
 /* A file of the kernel's, which has no size to go by, without the white space around it; or "". */
 const char *kernel_file_read(const char *directory, const char *name);
-/* False with errno set. */
-bool kernel_file_write(const char *directory, const char *name, const char *text);
 
 /* Makes nothing. path is linux.cgroupsPath, or NULL to use one named `name` near our own. */
 struct strings cgroups_choose(const char *path, const char *name);
@@ -19,8 +17,8 @@ void cgroups_enter(struct strings *cgroups);
 void cgroups_remove(const struct strings *cgroups);
 
 bool cgroups_have(const struct strings *cgroups, const char *file);
-/* False with errno set; ENOENT if there is no such file. */
-bool cgroups_write(const struct strings *cgroups, const char *file, const char *text);
+/* errno is ENOENT if there is no such file. */
+int cgroups_write(const struct strings *cgroups, const char *file, const char *text);
 const char *cgroups_read(const struct strings *cgroups, const char *file);
 
 bool cgroups_are_frozen(const struct strings *cgroups);

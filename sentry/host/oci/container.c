@@ -80,7 +80,7 @@ struct container container_make(const struct invocation *invocation, const char 
     container.bundle = bundle;
     container.created = present_time();
     if (directory_create(root) < 0)
-        fail("cannot create %s: %m; choose another directory with --root", root);
+        fail("%s; choose another directory with --root", error_message());
     if (mkdir(container.directory, S_IRWXU) < 0)
         fail("cannot create the container %s: %s", container.id,
              errno == EEXIST ? "it already exists; delete it, or choose another id"
@@ -106,14 +106,16 @@ void container_save(const struct container *container)
     for (size_t i = 0; i < container->cgroups.count; i++)
         strings_add(&record, container->cgroups.items[i]);
     if (list_file_write(container_path(container, "state"), STATE_HEADER, &record) < 0)
-        fail("cannot write %s: %m", container_path(container, "state"));
+        fail("%s", error_message());
 }
 
 void container_reload(struct container *container)
 {
     struct strings record = {0};
-    if (!list_file_read(container_path(container, "state"), STATE_HEADER, &record) ||
-        record.count < RECORD_CGROUPS)
+    if (list_file_load(container_path(container, "state"), STATE_HEADER, &record) < 0 &&
+        errno != ENOENT)
+        fail("%s", error_message());
+    if (record.count < RECORD_CGROUPS)
         return;
     container->bundle = record.items[RECORD_BUNDLE];
     container->created = record.items[RECORD_CREATED];

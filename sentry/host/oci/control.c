@@ -44,8 +44,8 @@ int oci_kill(const struct invocation *invocation)
     if (control_socket >= 0 && container_status(&container) == STATUS_PAUSED)
         fcntl(control_socket, F_SETFL, O_NONBLOCK);
     if (control_socket >= 0 &&
-        !control_socket_send(control_socket, CONTROL_SIGNAL, signal,
-                             all ? SIGNAL_EVERYONE : SIGNAL_THE_COMMAND) &&
+        control_socket_send(control_socket, CONTROL_SIGNAL, signal,
+                            all ? SIGNAL_EVERYONE : SIGNAL_THE_COMMAND) < 0 &&
         errno == EAGAIN)
         fail("too many signals wait for %s; resume it first", container.id);
     return 0;
@@ -104,7 +104,7 @@ static struct field requested_resources(const struct invocation *invocation)
         return field_parse(text, "standard input");
     }
     if (path)
-        return field_parse(document_read_path(path), path);
+        return field_load(path);
     return field_parse(
         text_format(
             "{\"memory\":{\"limit\":%s,\"swap\":%s,\"reservation\":%s},\"pids\":{\"limit\":%s},"

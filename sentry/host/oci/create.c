@@ -6,7 +6,6 @@
 #include "sentry/host/run/join.h"
 #include "waiter.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 static struct container made;
@@ -24,9 +23,9 @@ static struct waiter_process create(const struct invocation *invocation, bool de
     if (!bundle)
         fail("cannot use the bundle %s: %m", given);
     const char *path = path_join(bundle, "config.json");
-    const char *text = file_load(AT_FDCWD, path, 0, DOCUMENT_BYTES_MAX, NULL);
+    const char *text = file_load_text(path, DOCUMENT_BYTES_MAX);
     if (!text)
-        fail("cannot read %s: %m; interpose-oci spec writes one to start from", path);
+        fail("%s; interpose-oci spec writes one to start from", error_message());
 
     made = container_make(invocation, bundle, text);
     log_on_failure(undo_create);
@@ -62,7 +61,7 @@ static void start(const struct container *container)
         exec_hook(container, hook_parse(hook));
     int control_socket = control_socket_connect(container->directory);
     if (control_socket < 0 || unlink(container_path(container, "held")) < 0 ||
-        !control_socket_send(control_socket, CONTROL_RELEASE, 0, 0))
+        control_socket_send(control_socket, CONTROL_RELEASE, 0, 0) < 0)
         fail("cannot start %s: it has just been started or has stopped", container->id);
     close(control_socket);
     log_on_failure(NULL);

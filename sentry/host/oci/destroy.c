@@ -32,7 +32,7 @@ void container_destroy(const struct container *container)
         fail("the process %d of %s does not die; try again later", container->pid, container->id);
     cgroups_remove(&container->cgroups);
     if (tree_remove(AT_FDCWD, container->directory) < 0 && errno != ENOENT)
-        fail("cannot remove %s: %m", container->directory);
+        fail("%s", error_message());
     if (container->pid)
         hooks_run_leniently(container, "poststop", STATUS_STOPPED);
 }

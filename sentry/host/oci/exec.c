@@ -36,9 +36,8 @@ void exec_hook(const struct container *container, struct hook hook)
         join(container, &process, 0);
     }
     waiter_await(&waiter);
-    const char *problem = program_await(waiter.pid, hook.seconds);
-    if (problem)
-        fail("the startContainer hook %s failed: %s", hook.path, problem);
+    if (program_await(waiter.pid, hook.seconds) < 0)
+        fail("the startContainer hook %s failed: %s", hook.path, error_message());
 }
 
 static unsigned parse_id(const char *text, const char **end)
@@ -92,7 +91,7 @@ static struct oci_process choose_process(const struct invocation *invocation,
         apply_flags(invocation, &first);
         return first;
     }
-    struct field field = field_parse(document_read_path(path), path);
+    struct field field = field_load(path);
     struct oci_process process = process_parse(field);
     /* What the file does not mention stays as tight as the container has it. */
     if (!field_at(field, "capabilities").value)

@@ -30,6 +30,14 @@ struct field field_parse(const char *text, const char *file)
     return (struct field){document_parse_json(text, file), file, ""};
 }
 
+struct field field_load(const char *path)
+{
+    const char *text = file_load_text(path, DOCUMENT_BYTES_MAX);
+    if (!text)
+        fail("%s", error_message());
+    return field_parse(text, path);
+}
+
 struct field field_at(struct field object, const char *keys)
 {
     struct strings steps = strings_split(keys, '.');

@@ -22,6 +22,7 @@ struct field {
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 struct field field_parse(const char *text, const char *file);
+struct field field_load(const char *path);
 /* Follows keys that are separated by dots. */
 struct field field_at(struct field object, const char *keys);
 struct field field_first(struct field parent, enum value_kind kind);

@@ -33,47 +33,47 @@ static _Noreturn void become(const char *path, const char *const *arguments,
     _exit(EXIT_NOT_FOUND);
 }
 
-static bool ends_within(pid_t child, int seconds)
+static int await_end(pid_t child, int seconds)
 {
     struct pollfd ended = {(int)syscall(SYS_pidfd_open, child, 0), POLLIN, 0};
     if (ended.fd < 0)
-        fail("cannot wait for a process: %m");
+        return error_set("cannot wait for it: %m");
     bool in_time = poll(&ended, 1, seconds ? seconds * 1000 : -1) != 0;
     close(ended.fd);
-    return in_time;
+    return in_time ? 0 : error_set("it was still running after %d s", seconds);
 }
 
-const char *program_await(pid_t child, int seconds)
+int program_await(pid_t child, int seconds)
 {
-    bool in_time = ends_within(child, seconds);
-    if (!in_time)
+    int result = await_end(child, seconds);
+    if (result < 0)
         kill(child, SIGKILL);
     int status = 0;
     waitpid(child, &status, 0);
-    if (!in_time)
-        return text_format("it was still running after %d s", seconds);
+    if (result < 0)
+        return -1;
     if (WIFSIGNALED(status))
-        return text_format("signal %d", WTERMSIG(status));
-    return status ? text_format("status %d", WEXITSTATUS(status)) : NULL;
+        return error_set("signal %d", WTERMSIG(status));
+    return status ? error_set("status %d", WEXITSTATUS(status)) : 0;
 }
 
-const char *program_run(const char *path, const char *const *arguments,
-                        const char *const *environment, const char *input, int seconds)
+static int program_run(const char *path, const char *const *arguments,
+                       const char *const *environment, const char *input, int seconds)
 {
     signal(SIGCHLD, SIG_DFL);
     int source = input_file(input);
     int output = input_file("");
     pid_t child = fork();
-    if (child < 0)
-        fail("cannot start %s: %m", path);
     if (child == 0)
         become(path, arguments, environment, source, output);
-    const char *problem = program_await(child, seconds);
+    int result = child < 0 ? error_set_errno("start", path) : program_await(child, seconds);
     char said[OUTPUT_SHOWN] = "";
     ssize_t length = pread(output, said, sizeof(said) - 1, 0);
     close(source);
     close(output);
-    return problem && length > 0 ? text_format("%s: %s", problem, text_trim(said)) : problem;
+    if (result < 0 && length > 0)
+        return error_set("%s: %s", error_message(), text_trim(said));
+    return result;
 }
 
 struct hook hook_parse(struct field field)
@@ -107,10 +107,10 @@ static void run_all(const struct container *container, const char *kind, enum st
         /* As under runc, a hook with no variables of its own gets ours. */
         const char *const *environment =
             hook.environment.count ? hook.environment.items : (const char *const *)environ;
-        const char *problem = program_run(hook.path, hook.arguments.items, environment,
-                                          container_json(container, status), hook.seconds);
-        if (problem)
-            (lenient ? notice : fail)("the %s hook %s failed: %s", kind, hook.path, problem);
+        if (program_run(hook.path, hook.arguments.items, environment,
+                        container_json(container, status), hook.seconds) < 0)
+            (lenient ? notice : fail)("the %s hook %s failed: %s", kind, hook.path,
+                                      error_message());
     }
 }
 

@@ -20,8 +20,5 @@ void hooks_run_leniently(const struct container *container, const char *kind, en
 
 /* A file to read the text from. */
 int input_file(const char *text);
-/* Waits for a child, as the next one does. */
-const char *program_await(pid_t child, int seconds);
-/* Runs a program to its end, or for that long if seconds is not 0. Returns NULL, or what failed. */
-const char *program_run(const char *path, const char *const *arguments,
-                        const char *const *environment, const char *input, int seconds);
+/* Reaps a child, which is killed after that long if seconds is not 0. Any status but 0 is -1. */
+MUST_CHECK int program_await(pid_t child, int seconds);

@@ -27,7 +27,7 @@ static struct supervision parts = {.on_start = waiter_ready};
 static sem_t first_thread_moved;
 static int host_mounts;
 
-static bool write_own(const char *name, const char *text)
+static int write_own(const char *name, const char *text)
 {
     return kernel_file_write("/proc/self", name, text);
 }
@@ -48,7 +48,7 @@ static void enter_cgroup(struct container *container, bool systemd)
 
     struct field score = field_at(container->config, "process.oomScoreAdj");
     if (score.value &&
-        !write_own("oom_score_adj", text_format("%ld", field_integer(score, 0, -1000, 1000))))
+        write_own("oom_score_adj", text_format("%ld", field_integer(score, 0, -1000, 1000))) < 0)
         notice("ignoring %s: %m", score.name);
 }
 
@@ -56,8 +56,8 @@ static void become_root_of_namespace(void)
 {
     const char *users = text_format("0 %u 1", geteuid());
     const char *groups = text_format("0 %u 1", getegid());
-    if (unshare(CLONE_NEWUSER) < 0 || !write_own("setgroups", "deny") ||
-        !write_own("uid_map", users) || !write_own("gid_map", groups))
+    if (unshare(CLONE_NEWUSER) < 0 || write_own("setgroups", "deny") < 0 ||
+        write_own("uid_map", users) < 0 || write_own("gid_map", groups) < 0)
         fail("cannot make a user namespace: %m; allow them, or run as root");
 }
 
@@ -143,7 +143,7 @@ void monitor_run(struct container *container, const struct config *config, bool 
     parts.network = network_start(config->settings, NULL);
     parts.control_socket = control_socket_open(container->directory);
     if (parts.control_socket < 0)
-        fail("cannot make a socket in %s: %m", container->directory);
+        fail("%s", error_message());
 
     struct launch_builder records = {0};
     host_mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);

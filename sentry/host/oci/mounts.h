@@ -51,4 +51,4 @@ const char *rootfs_view(const struct container *container);
 void rootfs_enter(const char *view);
 
 /* copy_tree.c. Copies what is in one open directory to another, and follows no symlink. */
-MUST_CHECK bool copy_tree(int from, int to);
+MUST_CHECK int copy_tree(int from, int to);

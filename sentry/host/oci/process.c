@@ -112,7 +112,8 @@ static const char *find_home(const char *root, uid_t uid)
     int top = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     int file = (int)syscall(SYS_openat2, top, "etc/passwd", &how, sizeof(how));
     size_t length = 0;
-    char *text = file < 0 ? NULL : file_load_descriptor(file, PASSWORDS_BYTES_MAX, &length);
+    char *text =
+        file < 0 ? NULL : file_load_descriptor(file, "/etc/passwd", PASSWORDS_BYTES_MAX, &length);
     close(file);
     close(top);
     FILE *stream = length ? fmemopen(text, length, "r") : NULL;

@@ -23,7 +23,7 @@ static const char *or_max(int64_t number)
 static void must_write(const struct strings *cgroups, struct field field, const char *file,
                        const char *text)
 {
-    if (!cgroups_write(cgroups, file, text))
+    if (cgroups_write(cgroups, file, text) < 0)
         field_fail(field, "cannot be applied: %s",
                    errno == ENOENT ? "no cgroup of yours has that controller; leave the limit out"
                                    : text_format("writing %s to %s: %m", text, file));
@@ -87,8 +87,8 @@ static void apply_cpu(const struct strings *cgroups, struct field cpu)
     int64_t count = MIN(MAX(amount(shares), SHARES_MIN), SHARES_MAX);
     int64_t weight = 1 + (count - SHARES_MIN) * (WEIGHT_MAX - 1) / (SHARES_MAX - SHARES_MIN);
     /* ctr sends the default weight unasked, and a weight walls nothing off. */
-    if (amount(shares) && !cgroups_write(cgroups, "cpu.shares", or_max(count)) &&
-        !cgroups_write(cgroups, "cpu.weight", or_max(weight)))
+    if (amount(shares) && cgroups_write(cgroups, "cpu.shares", or_max(count)) < 0 &&
+        cgroups_write(cgroups, "cpu.weight", or_max(weight)) < 0)
         notice("ignoring %s: %m", shares.name);
     apply_cpu_time(cgroups, cpu);
     static const char *const sets[] = {"cpus", "mems"};

@@ -77,7 +77,7 @@ static bool is_directory(int descriptor)
     return fstat(descriptor, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Makes the path if need be, also through a link that leads nowhere yet. NULL with errno set. */
+/* Makes the path if need be, also through a link that leads nowhere yet.  */
 static const char *make_path(const char *path, bool directory, int links_left)
 {
     const char *real = path_real(path);
@@ -151,8 +151,8 @@ static void add_tmpfs(struct builder *builder, const struct oci_mount *mount, st
     int covered = must(open(shown->target, DIRECTORY), "open", mount->target);
     mount_tmpfs(shown->target, text_format("mode=%o,%s", mode, mount->options));
     int place = must(open(shown->target, DIRECTORY), "open", mount->target);
-    if (mount->copy_up && !copy_tree(covered, place))
-        fail("cannot copy %s into its tmpfs: %m", mount->target);
+    if (mount->copy_up && copy_tree(covered, place) < 0)
+        fail("cannot copy %s into its tmpfs: %s", mount->target, error_message());
     hand_over(builder, mount, place, shown);
     close(covered);
     close(place);

@@ -112,9 +112,8 @@ void waiter_write_pid(const struct invocation *invocation, pid_t pid)
 {
     const char *path = flag_text(invocation, FLAG_PID_FILE, "");
     if (path[0] && file_replace(path_absolute(path, NULL), text_format("%d", pid)) < 0) {
-        const char *cause = strerror(errno);
         kill(pid, SIGKILL);
-        fail("cannot write the pid file %s: %s", path, cause);
+        fail("%s; give --pid-file a path that you can write", error_message());
     }
 }
 

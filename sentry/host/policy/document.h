@@ -31,12 +31,6 @@ struct value {
     for (const struct value *child = value_first(parent); child; child = child->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/*
- * The text of an open file in UTF-8, without a byte-order mark. Closes the descriptor. This and the
- * parsers fail with the file's name, and with the line where there is one.
- */
-const char *document_read(int descriptor, const char *path);
-const char *document_read_path(const char *path);
 /* Allows comments and trailing commas. A file with nothing in it is an empty object. */
 const struct value *document_parse_json(const char *text, const char *path);
 const struct value *document_parse_toml(const char *text, const char *path);

@@ -158,6 +158,8 @@ static _Noreturn void refuse(const json_error_t *error, const char *text, const 
 
 const struct value *document_parse_json(const char *text, const char *path)
 {
+    if (text_after(text, "```"))
+        fail("%s:1: this is a Markdown fence; remove it, and the one at the end", path);
     char *plain = text_copy(text, strlen(text));
     struct scan scan = {.path = path, .at = plain, .line = 1};
     prepare(&scan);

@@ -213,6 +213,8 @@ static struct value *read_header(struct parser *parser, struct value *root)
 
 const struct value *document_parse_toml(const char *text, const char *path)
 {
+    if (text_after(text, "```"))
+        fail("%s:1: this is a Markdown fence; remove it, and the one at the end", path);
     struct parser parser = {path, text, 1, 0, allocate(strlen(text) + 1, 1)};
     struct value *root = value_add(NULL, "", VALUE_OBJECT, 1);
     for (struct value *table = root; skip_blank(&parser, true), *parser.at;) {

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define FORMAT_VERSION "1"
 #define LIST_LENGTH_MAX 1000
@@ -139,6 +140,15 @@ static int open_if_present(const char *path, int flags)
     return descriptor;
 }
 
+static const char *read_and_close(int descriptor, const char *path)
+{
+    const char *text = file_load_text_descriptor(descriptor, path, DOCUMENT_BYTES_MAX);
+    if (!text)
+        fail("%s", error_message());
+    close(descriptor);
+    return text;
+}
+
 /* Whoever can write a directory above the file can replace the file. */
 static void require_root_alone(const char *path)
 {
@@ -166,7 +176,7 @@ struct policy_file policy_read_administrator(void)
     require_root_alone(path);
     if (real && !text_equal(real, path))
         require_root_alone(real);
-    const char *text = document_read(descriptor, path);
+    const char *text = read_and_close(descriptor, path);
     /* A deployment that failed half-way must not lift every limit. */
     if (!strchr(text, '{'))
         fail("%s holds no policy, so nothing runs; write {} to set no limits", path);
@@ -178,7 +188,7 @@ static struct policy_file read_optional(const char *path, int flags, enum layer 
     int descriptor = path ? open_if_present(path, flags) : -1;
     if (descriptor < 0)
         return (struct policy_file){0};
-    return parse(path, document_read(descriptor, path), layer);
+    return parse(path, read_and_close(descriptor, path), layer);
 }
 
 struct policy_file policy_read_repository(const char *workspace)
@@ -200,5 +210,8 @@ struct policy_file policy_read_user(void)
 
 struct policy_file policy_read_named(const char *path)
 {
-    return parse(path, document_read_path(path), LAYER_USER);
+    const char *text = file_load_text(path, DOCUMENT_BYTES_MAX);
+    if (!text)
+        fail("%s", error_message());
+    return parse(path, text, LAYER_USER);
 }

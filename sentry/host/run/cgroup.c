@@ -31,16 +31,6 @@ static const char *read_lines(const char *directory, const char *name)
     return text;
 }
 
-static bool write_value(const char *cgroup, const char *name, const char *text)
-{
-    int descriptor = open(path_join(cgroup, name), O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    bool written = write(descriptor, text, strlen(text)) > 0;
-    close(descriptor);
-    return written;
-}
-
 /* The one that this process started in, or NULL. */
 static const char *own_cgroup(void)
 {
@@ -92,9 +82,9 @@ const char *cgroup_enter(uint64_t limit)
     const char *cgroup = text_format("%s/" NAME_PREFIX "%d", place, getpid());
     if (mkdir(cgroup, 0755) < 0)
         return NULL;
-    write_value(cgroup, "memory.swap.max", "0"); /* absent where there is no swap */
-    if (write_value(cgroup, "memory.max", text_format("%lu", limit + SENTRY_BYTES)) &&
-        write_value(cgroup, "cgroup.procs", "0"))
+    kernel_file_write(cgroup, "memory.swap.max", "0"); /* absent where there is no swap */
+    if (kernel_file_write(cgroup, "memory.max", text_format("%lu", limit + SENTRY_BYTES)) == 0 &&
+        kernel_file_write(cgroup, "cgroup.procs", "0") == 0)
         return cgroup;
     rmdir(cgroup);
     return NULL;
@@ -102,15 +92,18 @@ const char *cgroup_enter(uint64_t limit)
 
 void cgroup_leave(const char *cgroup)
 {
-    if (cgroup && !write_value(own_cgroup(), "cgroup.procs", "0"))
+    if (cgroup && kernel_file_write(own_cgroup(), "cgroup.procs", "0") < 0)
         fail("cannot return to the cgroup %s: %m", own_cgroup());
 }
 
-bool cgroup_remove(const char *cgroup)
+bool cgroup_has_killed(const char *cgroup)
 {
-    if (!cgroup)
-        return false;
-    const char *kills = strstr(read_lines(cgroup, "memory.events"), "\noom_kill ");
-    rmdir(cgroup);
+    const char *kills = cgroup ? strstr(read_lines(cgroup, "memory.events"), "\noom_kill ") : NULL;
     return kills && !text_after(kills, "\noom_kill 0");
+}
+
+void cgroup_remove(const char *cgroup)
+{
+    if (cgroup)
+        rmdir(cgroup);
 }

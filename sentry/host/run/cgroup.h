@@ -15,5 +15,7 @@ const char *cgroup_find_place(void);
  */
 const char *cgroup_enter(uint64_t limit);
 void cgroup_leave(const char *cgroup);
-/* Once it is empty. Returns whether the kernel killed a process for the limit. */
-bool cgroup_remove(const char *cgroup);
+/* Whether the kernel killed a process for the limit. */
+bool cgroup_has_killed(const char *cgroup);
+/* Once it is empty. */
+void cgroup_remove(const char *cgroup);

@@ -49,12 +49,14 @@ static int reach(const char *directory, bool binds)
 
 int control_socket_open(const char *directory)
 {
-    return reach(directory, true);
+    int control_socket = reach(directory, true);
+    return control_socket < 0 ? error_set_errno("make a socket in", directory) : control_socket;
 }
 
 int control_socket_connect(const char *directory)
 {
-    return reach(directory, false);
+    int control_socket = reach(directory, false);
+    return control_socket < 0 ? error_set_errno("reach the sandbox of", directory) : control_socket;
 }
 
 void control_socket_relay(int control_socket, const struct sentry_process *process)
@@ -69,10 +71,12 @@ void control_socket_relay(int control_socket, const struct sentry_process *proce
         close(((const int *)(const void *)CMSG_DATA(rights))[i]);
 }
 
-bool control_socket_send(int control_socket, enum control_kind kind, int64_t first, int64_t second)
+int control_socket_send(int control_socket, enum control_kind kind, int64_t first, int64_t second)
 {
     struct control_message message = {.kind = kind, .values = {first, second}};
-    return send(control_socket, &message, offsetof(struct control_message, text), MSG_NOSIGNAL) > 0;
+    if (send(control_socket, &message, offsetof(struct control_message, text), MSG_NOSIGNAL) < 0)
+        return error_set("cannot reach the sandbox: %m");
+    return 0;
 }
 
 static void send_descriptors(int socket, const struct control_message *message,

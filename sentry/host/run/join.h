@@ -14,8 +14,8 @@ void control_socket_relay(int control_socket, const struct sentry_process *proce
 
 /* Returns -1 if nobody is behind it. */
 int control_socket_connect(const char *directory);
-MUST_CHECK bool control_socket_send(int control_socket, enum control_kind kind, int64_t first,
-                                    int64_t second);
+MUST_CHECK int control_socket_send(int control_socket, enum control_kind kind, int64_t first,
+                                   int64_t second);
 
 /* Hands a command that many of our descriptors, from 3 on, and closes them. */
 void join_pass_extras(int channel, int count);

@@ -5,6 +5,7 @@
 #include "sentry/host/view/environment.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,7 +23,7 @@ void plan_check_added_hosts(const struct settings *settings)
         uint16_t port;
         /* What is malformed is refused later, with its own message. */
         if (added->origin.layer == LAYER_ADMINISTRATOR || !address ||
-            !proxy_authority_parse(address + 1, strlen(address + 1), &host, &port))
+            proxy_authority_parse(address + 1, strlen(address + 1), &host, &port) < 0)
             continue;
         if (!port && (proxy_host_is_local(&host) ||
                       proxy_address_classify(&host.address) == PROXY_ADDRESS_LOOPBACK))
@@ -68,18 +69,21 @@ void plan_remember_administrator(const struct plan *plan, const struct store *st
     const char *path = path_join(store->path, ADMINISTRATOR_RECORD);
     const char *text = plan->policy->administrator.text;
     struct strings record = {&text, 1};
-    if (text ? list_file_write(path, ADMINISTRATOR_HEADER, &record) < 0
-             : unlink(path) < 0 && errno != ENOENT)
-        fail("cannot write %s: %m", path);
+    if ((text ? list_file_write(path, ADMINISTRATOR_HEADER, &record)
+              : tree_remove(AT_FDCWD, path)) < 0)
+        fail("%s", error_message());
 }
 
 void plan_require_same_administrator(const struct store *store)
 {
     const char *text = policy_read_administrator().text;
+    if (!text)
+        return;
+    const char *path = path_join(store->path, ADMINISTRATOR_RECORD);
     struct strings record;
-    if (text && !(list_file_read(path_join(store->path, ADMINISTRATOR_RECORD), ADMINISTRATOR_HEADER,
-                                 &record) &&
-                  text_equal(strings_join(&record, ""), text)))
+    if (list_file_load(path, ADMINISTRATOR_HEADER, &record) < 0 && errno != ENOENT)
+        fail("%s", error_message());
+    if (!text_equal(strings_join(&record, ""), text))
         fail("%s has changed since that sandbox started; end it, and start it again",
              POLICY_ADMINISTRATOR_FILE);
 }

@@ -9,76 +9,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Returns 0 or an errno. Copies are made first, so that no move overwrites what another needs. */
-static int arrange(posix_spawn_file_actions_t *actions, const int descriptors[LAUNCH_FIRST_FREE],
-                   int copies[LAUNCH_FIRST_FREE])
-{
-    int error = 0;
-    for (int number = 0; number < LAUNCH_FIRST_FREE; number++) {
-        copies[number] = -1;
-        if (error)
-            continue;
-        if (descriptors[number] < 0) {
-            error = posix_spawn_file_actions_addclose(actions, number);
-            continue;
-        }
-        copies[number] = fcntl(descriptors[number], F_DUPFD_CLOEXEC, LAUNCH_FIRST_FREE);
-        error = copies[number] < 0
-                    ? errno
-                    : posix_spawn_file_actions_adddup2(actions, copies[number], number);
-    }
-    return error ? error : posix_spawn_file_actions_addclosefrom_np(actions, LAUNCH_FIRST_FREE);
-}
-
-pid_t process_spawn(const char *program, const int descriptors[LAUNCH_FIRST_FREE])
-{
-    sigset_t none;
-    sigset_t all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-
-    pid_t child = 0;
-    int copies[LAUNCH_FIRST_FREE];
-    char *arguments[] = {(char *)path_name(program), NULL};
-    char *environment[] = {NULL};
-    int error = arrange(&actions, descriptors, copies);
-    if (!error)
-        error = posix_spawn(&child, program, &actions, &attributes, arguments, environment);
-    if (error)
-        fail("cannot start %s: %s", program, strerror(error));
-    for (int number = 0; number < LAUNCH_FIRST_FREE; number++) {
-        if (copies[number] >= 0)
-            close(copies[number]);
-    }
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
-    return child;
-}
-
 /* Whichever end the kernel closes first as we die, the other one signals the group. */
-static bool tie_to_our_life(const int ends[2], pid_t group)
+static int tie_to_our_life(const int ends[2], pid_t group)
 {
     for (int i = 0; i < 2; i++) {
         if (fcntl(ends[i], F_SETOWN, -group) < 0 || fcntl(ends[i], F_SETSIG, SIGKILL) < 0 ||
             fcntl(ends[i], F_SETFL, O_ASYNC) < 0)
-            return false;
+            return -1;
     }
-    return true;
+    return 0;
 }
 
 struct sentry_process sentry_process_start(int descriptors[LAUNCH_FIRST_FREE])
@@ -102,9 +47,11 @@ struct sentry_process sentry_process_start(int descriptors[LAUNCH_FIRST_FREE])
 
     struct sentry_process process = {.group = process_spawn(program, descriptors),
                                      .control = channel[0]};
+    if (process.group < 0)
+        fail("%s", error_message());
     close(descriptors[LAUNCH_CONTROL]);
     close(descriptors[LAUNCH_STUB]);
-    if (!tie_to_our_life(life, process.group)) {
+    if (tie_to_our_life(life, process.group) < 0) {
         int error = errno;
         sentry_process_end(&process);
         fail("cannot tie the sandbox's life to ours: %s", strerror(error));

@@ -1,6 +1,7 @@
 /* The sentry and its guests as host processes: one process group, which dies with interpose. */
 #pragma once
 
+#include "sentry/host/support/process.h"
 #include "wire/launch.h"
 
 #include <sys/types.h>
@@ -22,6 +23,3 @@ int sentry_process_receive(struct sentry_process *process, struct control_messag
 void sentry_process_send(const struct sentry_process *process, struct control_message *message);
 /* Kills the group and waits until all of it is gone. Returns the sentry's wait status. */
 int sentry_process_end(struct sentry_process *process);
-
-/* Starts a program in a new session, with no environment and only these descriptors (-1: none). */
-pid_t process_spawn(const char *program, const int descriptors[LAUNCH_FIRST_FREE]);

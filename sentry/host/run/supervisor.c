@@ -335,7 +335,8 @@ struct outcome supervisor_run(struct supervision *supervision)
         strings_add(&loop.outcome.failures, "the sandbox ended before the command did");
     }
     unwinder_stop();
-    if (cgroup_remove(supervision->cgroup))
+    if (cgroup_has_killed(supervision->cgroup))
         note_memory_kill(&loop);
+    cgroup_remove(supervision->cgroup);
     return loop.outcome;
 }

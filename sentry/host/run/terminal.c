@@ -39,12 +39,12 @@ struct terminal_relay {
     bool size_unsent, release_unsent;
 };
 
-static bool send_packet(const struct terminal_relay *relay, int kind, const void *data,
-                        size_t length)
+static int send_packet(const struct terminal_relay *relay, int kind, const void *data,
+                       size_t length)
 {
     struct terminal_packet packet = {.kind = kind};
     memcpy(packet.data, data, length);
-    return send(relay->channel, &packet, 1 + length, MSG_NOSIGNAL) > 0;
+    return send(relay->channel, &packet, 1 + length, MSG_NOSIGNAL) < 0 ? -1 : 0;
 }
 
 static void send_waiting(struct terminal_relay *relay)
@@ -52,12 +52,12 @@ static void send_waiting(struct terminal_relay *relay)
     struct winsize size = {0};
     if (relay->size_unsent) {
         ioctl(relay->terminal, TIOCGWINSZ, &size);
-        relay->size_unsent = !send_packet(relay, TERMINAL_SIZE, &size, sizeof size);
+        relay->size_unsent = send_packet(relay, TERMINAL_SIZE, &size, sizeof size) < 0;
     }
     if (relay->release_unsent)
-        relay->release_unsent = !send_packet(relay, TERMINAL_RELEASED, "", 0);
+        relay->release_unsent = send_packet(relay, TERMINAL_RELEASED, "", 0) < 0;
     if (relay->typed_length &&
-        send_packet(relay, relay->typed.kind, relay->typed.data, relay->typed_length))
+        send_packet(relay, relay->typed.kind, relay->typed.data, relay->typed_length) == 0)
         relay->typed_length = 0;
 }
 

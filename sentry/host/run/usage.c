@@ -57,18 +57,18 @@ static int64_t bytes_after(const char *text, const char *label)
     return number_after(text, label, false) * (int64_t)KIB;
 }
 
-static bool member_open(struct member *member, int parent, pid_t number, pid_t group)
+static int member_open(struct member *member, int parent, pid_t number, pid_t group)
 {
     char name[16];
     snprintf(name, sizeof(name), "%d", number);
     member->directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (member->directory < 0)
-        return false;
+        return -1;
     read_text(member->directory, "status", member->status);
     if (number_after(member->status, "\nNSpgid:", false) == group)
-        return true;
+        return 0;
     close(member->directory);
-    return false;
+    return -1;
 }
 
 static DIR *list(int parent, const char *name)
@@ -83,7 +83,7 @@ static pid_t member_next(struct member *member, DIR *listing, pid_t group)
     for (const struct dirent *entry; (entry = readdir(listing));) {
         pid_t number = (pid_t)strtol(entry->d_name, NULL, 10);
         if (number > 0 && getpgid(number) == group &&
-            member_open(member, dirfd(listing), number, group))
+            member_open(member, dirfd(listing), number, group) == 0)
             return number;
     }
     return 0;
@@ -107,7 +107,7 @@ static pid_t member_find_nearby(struct member *member, int directory, int64_t in
     int64_t number = last_found.outer + (inner - last_found.inner);
     for (int i = 0; last_found.outer && i < PROBES && number > 0 && number <= INT32_MAX;
          i++, number += step) {
-        if (getpgid((pid_t)number) == group && member_open(member, directory, number, group) &&
+        if (getpgid((pid_t)number) == group && member_open(member, directory, number, group) == 0 &&
             keep_if_named(member, inner))
             return (pid_t)number;
     }
@@ -127,7 +127,8 @@ static bool member_find(struct member *member, int parent, const char *name, int
     bool found = false;
     for (size_t i = 0; !found && i < ARRAY_SIZE(guesses); i++) {
         *hint = guesses[i];
-        found = member_open(member, dirfd(listing), *hint, group) && keep_if_named(member, inner);
+        found =
+            member_open(member, dirfd(listing), *hint, group) == 0 && keep_if_named(member, inner);
     }
     found = found || (*hint = member_find_nearby(member, dirfd(listing), inner, group));
     while (!found && (*hint = member_next(member, listing, group)))

@@ -65,7 +65,10 @@ const char *path_absolute(const char *path, const char *base)
 const char *path_real(const char *path)
 {
     char real[PATH_MAX];
-    return realpath(path, real) ? text_copy(real, strlen(real)) : NULL;
+    if (realpath(path, real))
+        return text_copy(real, strlen(real));
+    error_set_errno("find", path);
+    return NULL;
 }
 
 const char *path_join(const char *directory, const char *name)

@@ -51,6 +51,12 @@ bool text_equal(const char *one, const char *other)
     return strcmp(one, other) == 0;
 }
 
+const char *text_skip_mark(const char *text)
+{
+    const char *rest = text_after(text, "\xef\xbb\xbf");
+    return rest ? rest : text;
+}
+
 char *text_trim(const char *text)
 {
     while (isspace((unsigned char)*text))

@@ -42,20 +42,25 @@ void unwinder_stop(void)
     unwinder.pid = 0;
 }
 
-static bool start(void)
+static int start(void)
 {
     const struct timeval patience = {.tv_sec = 1};
     int descriptors[LAUNCH_FIRST_FREE];
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return false;
+        return -1;
     setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
     memset(descriptors, -1, sizeof(descriptors));
     descriptors[STDIN_FILENO] = ends[1];
-    unwinder.pid = process_spawn(path_of_program("interpose-unwind"), descriptors);
-    unwinder.channel = ends[0];
+    pid_t pid = process_spawn(path_of_program("interpose-unwind"), descriptors);
     close(ends[1]);
-    return true;
+    if (pid < 0) {
+        close(ends[0]);
+        return -1;
+    }
+    unwinder.pid = pid;
+    unwinder.channel = ends[0];
+    return 0;
 }
 
 static void finish(const struct sentry_process *sentry, bool failed)
@@ -75,7 +80,7 @@ void unwinder_take(const struct sentry_process *sentry, const struct control_mes
         unwinder.tid = (uint64_t)message->values[0] % TRACE_TIDS;
         free(unwinder_claim(message->values[0]));
     }
-    if (unwinder.busy && ((!unwinder.pid && !start()) ||
+    if (unwinder.busy && ((!unwinder.pid && start() < 0) ||
                           send(unwinder.channel, message, sizeof(*message), MSG_NOSIGNAL) < 0))
         finish(sentry, true);
 }

@@ -68,8 +68,7 @@ void git_config_read(const char *path, git_config_visitor *visit, void *context)
     const char *at = file_load(AT_FDCWD, path, 0, CONFIG_BYTES_MAX, NULL);
     if (!at)
         return;
-    if (text_after(at, "\xef\xbb\xbf"))
-        at += 3;
+    at = text_skip_mark(at);
     char *scratch = allocate(strlen(at) + 1, 1);
     /* The bound keeps a long section name over many keys from multiplying the memory used. */
     for (const char *section = ""; section && strlen(section) < KIB && *at;) {

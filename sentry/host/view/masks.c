@@ -6,6 +6,7 @@
 
 #include "git_index.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pwd.h>
 #include <string.h>
@@ -109,6 +110,16 @@ struct masks masks_defaults(const struct view *view)
     return masks;
 }
 
+/* Whether there is such a record. */
+static bool recall(const char *path, const char *header, struct strings *list)
+{
+    if (list_file_load(path, header, list) == 0)
+        return true;
+    if (errno != ENOENT)
+        fail("%s", error_message());
+    return false;
+}
+
 static const char *tracked_file(const char *workspace)
 {
     return path_join(store_directory_of(workspace), ".tracked");
@@ -160,8 +171,7 @@ static void consider_tracked(const struct git_entry *entry, void *context)
 static void add_tracked(struct masks *masks, const char *workspace)
 {
     struct tracking tracking = {.masks = masks, .workspace = workspace};
-    tracking.has_run_before =
-        list_file_read(tracked_file(workspace), TRACKED_HEADER, &tracking.known);
+    tracking.has_run_before = recall(tracked_file(workspace), TRACKED_HEADER, &tracking.known);
     git_index_read(workspace, consider_tracked, &tracking);
     for (size_t i = 0; i < masks->tracked.count; i++) {
         const char *pattern = glob_quote(masks->tracked.items[i] + strlen(workspace));
@@ -288,11 +298,11 @@ void masks_describe(const struct masks *masks, struct launch_builder *builder)
 static void write_if_changed(const char *path, const char *header, const struct strings *list)
 {
     struct strings old;
-    if (list_file_read(path, header, &old) &&
+    if (recall(path, header, &old) &&
         text_equal(strings_join(&old, "\n"), strings_join(list, "\n")))
         return;
     if (list_file_write(path, header, list) < 0)
-        fail("cannot write %s: %m", path);
+        fail("%s", error_message());
 }
 
 void masks_remember(const struct masks *masks, const struct store *store)
@@ -325,7 +335,7 @@ struct mask_history mask_history_load(const struct store *store)
     for (size_t i = 0; i < names.count; i++) {
         struct strings fields;
         if (!text_after(names.items[i], MASKS_PREFIX) ||
-            !list_file_read(path_join(store->path, names.items[i]), MASKS_HEADER, &fields))
+            !recall(path_join(store->path, names.items[i]), MASKS_HEADER, &fields))
             continue;
         history.runs = grow(history.runs, history.count, sizeof(*history.runs));
         struct masks *masks = &history.runs[history.count++];

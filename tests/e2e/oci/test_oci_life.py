@@ -251,6 +251,24 @@ class UnifiedCgroup(OciCase):
         self.oci("delete", "--force", "one")
         wait_until(lambda: not any(oci_machine.CGROUPS.rglob("libpod-one.scope")), "the scope has ended")
 
+    def test_systemds_refusal_is_passed_on(self):
+        self.become_ordinary_user()
+        self.start_systemd()
+        self.write("units/broken.slice", "[Unit]\nDefaultDependencies=no\nAssertPathExists=/nowhere\n")
+        for path, cause in (("not-a-slice:libpod:one", "Invalid unit name"),
+                            ("broken.slice:libpod:one", 'its job ended as "dependency"')):
+            self.config["linux"]["cgroupsPath"] = path
+            self.save("true")
+            self.assertIn(cause, self.error("--systemd-cgroup", "create", "one"))
+            self.assertIn("does not exist", self.error("state", "one"))
+
+    def test_systemd_without_a_bus(self):
+        self.become_ordinary_user()
+        self.environment.update(XDG_RUNTIME_DIR=str(self.home))
+        self.config["linux"]["cgroupsPath"] = "machine.slice:libpod:one"
+        self.save("true")
+        self.assertIn("cannot connect to the user's bus", self.error("--systemd-cgroup", "create", "one"))
+
 
 class Mistakes(OciCase):
     def test_an_id_is_never_a_path(self):

@@ -9,13 +9,12 @@
 #include <string.h>
 
 static struct proxy_rules rules;
-static struct proxy_error error;
 
 /* A leading ! makes it a deny rule. */
 static void add(const char *text)
 {
     bool deny = text[0] == '!';
-    ck_assert_msg(proxy_rules_add(&rules, deny, text + deny, "test", &error), "%s", error.text);
+    ck_assert_msg(proxy_rules_add(&rules, deny, text + deny, "test") == 0, "%s", error_message());
 }
 
 static void forget_rules(void)
@@ -26,7 +25,7 @@ static void forget_rules(void)
 static bool allows(const char *text)
 {
     struct proxy_target target;
-    ck_assert_msg(proxy_target_parse(text, &target, &error), "%s", error.text);
+    ck_assert_msg(proxy_target_parse(text, &target) == 0, "%s", error_message());
     return proxy_judge_target(&rules, &target).verdict != PROXY_REFUSE;
 }
 
@@ -102,14 +101,14 @@ static const char *const spellings[][2] = {
 START_TEST(a_host_has_one_spelling_or_none)
 {
     struct proxy_host host;
-    bool parsed = proxy_host_parse(spellings[_i][0], strlen(spellings[_i][0]), &host);
+    bool parsed = proxy_host_parse(spellings[_i][0], strlen(spellings[_i][0]), &host) == 0;
     ck_assert_pstr_eq(parsed ? host.text : NULL, spellings[_i][1]);
 }
 
 START_TEST(a_name_does_not_end_at_a_nul)
 {
     static const char name[] = "a.test\0.b.test";
-    ck_assert(!proxy_host_parse(name, sizeof(name) - 1, &(struct proxy_host){0}));
+    ck_assert(proxy_host_parse(name, sizeof(name) - 1, &(struct proxy_host){0}) < 0);
 }
 
 static const struct {
@@ -179,8 +178,8 @@ static const char *const bad_rules[][2] = {
 
 START_TEST(a_bad_rule_says_what_is_wrong)
 {
-    ck_assert(!proxy_rules_add(&rules, false, bad_rules[_i][0], "test", &error));
-    ck_assert_msg(strstr(error.text, bad_rules[_i][1]), "%s", error.text);
+    ck_assert(proxy_rules_add(&rules, false, bad_rules[_i][0], "test") < 0);
+    ck_assert_msg(strstr(error_message(), bad_rules[_i][1]), "%s", error_message());
 }
 
 #define PICK(seed, ...) \
@@ -215,7 +214,7 @@ START_TEST(the_suggested_rule_allows_what_was_denied)
     char request[128];
     random_request(&(unsigned){(unsigned)_i}, request);
     struct proxy_target target;
-    ck_assert(proxy_target_parse(request, &target, &error));
+    ck_assert(proxy_target_parse(request, &target) == 0);
     char quoted[PROXY_RULE_TEXT_MAX];
     proxy_rule_suggest(&target.host, target.port, target.method, target.path, quoted);
     ck_assert_ptr_eq(strchr(quoted + 1, '\''), quoted + strlen(quoted) - 1);
@@ -241,7 +240,7 @@ static const struct {
 START_TEST(no_proxy_matches_whole_labels_and_ranges)
 {
     struct proxy_host host;
-    ck_assert(proxy_host_parse(exemptions[_i].host, strlen(exemptions[_i].host), &host));
+    ck_assert(proxy_host_parse(exemptions[_i].host, strlen(exemptions[_i].host), &host) == 0);
     ck_assert_int_eq(upstream_entry_exempts(exemptions[_i].entry, &host, 443),
                      exemptions[_i].exempt);
 }

@@ -50,7 +50,9 @@ static size_t score(const struct kind *kind, const char *path, const struct valu
 static struct audit audit_file(const char *given)
 {
     const char *path = path_absolute(given, NULL);
-    const char *text = document_read_path(given);
+    const char *text = file_load_text(given, DOCUMENT_BYTES_MAX);
+    if (!text)
+        fail("%s", error_message());
     bool is_toml = looks_like_toml(path, text);
     const struct value *top = (is_toml ? document_parse_toml : document_parse_json)(text, given);
     const struct kind *best = NULL;

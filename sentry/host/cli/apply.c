@@ -49,7 +49,7 @@ static void finish_interrupted(const struct review *review)
     if (!review_is_interrupted(review))
         return;
     for (size_t i = 0; i < review->count; i++) {
-        if (journal_exists(&review->places[i]))
+        if (intent_log_exists(&review->places[i]))
             end_progress(apply_resume(&review->places[i], show_progress));
     }
     notice("finished an apply that was interrupted");
@@ -131,15 +131,15 @@ static size_t ask_about_all(struct review *review)
 
 static void carry_out(struct review *review)
 {
-    struct journal journals[REVIEW_LAYERS_MAX];
+    struct intent_log logs[REVIEW_LAYERS_MAX];
     for (size_t i = 0; i < review->count; i++) {
         plan_settle(&review->sets[i]);
-        journals[i] = journal_from_plan(&review->sets[i]);
-        if (journal_write(&journals[i], &review->places[i]) < 0)
+        logs[i] = intent_log_from_plan(&review->sets[i]);
+        if (intent_log_write(&logs[i], &review->places[i]) < 0)
             fail("%s; nothing was applied", error_message());
     }
     for (size_t i = 0; i < review->count; i++)
-        end_progress(apply_journal(&review->sets[i], &journals[i], show_progress));
+        end_progress(apply_intents(&review->sets[i], &logs[i], show_progress));
 }
 
 static void report(struct review *review, const struct rows *remaining, size_t declined)

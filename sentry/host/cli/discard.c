@@ -26,7 +26,7 @@ static bool discard_orphan(const struct settings *settings)
 static void discard_overlay(struct review *review)
 {
     for (size_t i = 0; i < review->count; i++) {
-        if (journal_exists(&review->places[i]) && apply_abandon(&review->places[i]) < 0)
+        if (intent_log_exists(&review->places[i]) && apply_abandon(&review->places[i]) < 0)
             notice("%s", error_message());
     }
     store_drop(&review->store);

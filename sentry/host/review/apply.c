@@ -184,19 +184,19 @@ static int set_directory_mode(struct tree *host, const char *path, mode_t keep, 
 }
 
 /* A directory that cannot be opened up shows itself in the steps that then fail. */
-static void open_directories(struct tree *host, const struct journal *journal)
+static void open_directories(struct tree *host, const struct intent_log *log)
 {
-    for (size_t i = 0; i < journal->count; i++) {
-        if (journal->steps[i].record.flags & STEP_SET_MODE)
-            set_directory_mode(host, journal->steps[i].path, ALLPERMS, S_IRWXU);
+    for (size_t i = 0; i < log->count; i++) {
+        if (log->steps[i].record.flags & STEP_SET_MODE)
+            set_directory_mode(host, log->steps[i].path, ALLPERMS, S_IRWXU);
     }
 }
 
 /* set may be NULL. */
-static void close_directories(struct tree *host, const struct journal *journal, struct changes *set)
+static void close_directories(struct tree *host, const struct intent_log *log, struct changes *set)
 {
-    for (size_t i = journal->count; i-- > 0;) {
-        const struct step *step = &journal->steps[i];
+    for (size_t i = log->count; i-- > 0;) {
+        const struct step *step = &log->steps[i];
         if (!(step->record.flags & STEP_SET_MODE))
             continue;
         int result =
@@ -219,57 +219,57 @@ static void excuse_linked_files(struct changes *set)
     }
 }
 
-int apply_journal(struct changes *set, const struct journal *journal, apply_progress *progress)
+int apply_intents(struct changes *set, const struct intent_log *log, apply_progress *progress)
 {
-    struct application application = {set, placer_start(set, journal->temporary), progress, 0, 0};
+    struct application application = {set, placer_start(set, log->temporary), progress, 0, 0};
     CHANGES_FOR_EACH(change, set)
         application.total += change->verdict == VERDICT_APPROVED;
     mode_t previous = umask(0);
-    open_directories(&set->host, journal);
+    open_directories(&set->host, log);
     take_steps(&application);
-    close_directories(&set->host, journal, set);
+    close_directories(&set->host, log, set);
     umask(previous);
     excuse_linked_files(set);
     if (placer_finish(&application.placer) < 0)
         return error_set_errno("write out", set->place.host);
-    return changes_prune(set) < 0 ? -1 : journal_remove(&set->place);
+    return changes_prune(set) < 0 ? -1 : intent_log_remove(&set->place);
 }
 
 /* Opens host, and undoes what a kill can leave there: closed directories, and a temporary file. */
-static int recover(const struct layer_place *place, struct journal *journal, struct tree *host)
+static int recover(const struct layer_place *place, struct intent_log *log, struct tree *host)
 {
     tree_start(host, open(place->host, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    if (journal_read(journal, place) < 0)
+    if (intent_log_read(log, place) < 0)
         return -1;
-    open_directories(host, journal);
-    for (size_t i = 0; i < journal->count; i++) {
-        int parent = tree_parent(host, journal->steps[i].path);
+    open_directories(host, log);
+    for (size_t i = 0; i < log->count; i++) {
+        int parent = tree_parent(host, log->steps[i].path);
         if (parent >= 0)
-            unlinkat(parent, journal->temporary, 0);
+            unlinkat(parent, log->temporary, 0);
     }
     return 0;
 }
 
 int apply_resume(const struct layer_place *place, apply_progress *progress)
 {
-    struct journal journal;
+    struct intent_log log;
     CLEANUP(tree_close) struct tree host;
-    if (recover(place, &journal, &host) < 0)
+    if (recover(place, &log, &host) < 0)
         return -1;
     CLEANUP(changes_close) struct changes set;
     if (changes_open(&set, place, SCAN_WHOLE) < 0)
         return -1;
-    journal_to_plan(&journal, &set);
+    intent_log_to_plan(&log, &set);
     plan_settle(&set);
-    return apply_journal(&set, &journal, progress);
+    return apply_intents(&set, &log, progress);
 }
 
 int apply_abandon(const struct layer_place *place)
 {
-    struct journal journal;
+    struct intent_log log;
     CLEANUP(tree_close) struct tree host;
-    if (recover(place, &journal, &host) < 0)
+    if (recover(place, &log, &host) < 0)
         return -1;
-    close_directories(&host, &journal, NULL);
+    close_directories(&host, &log, NULL);
     return 0;
 }

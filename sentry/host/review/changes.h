@@ -112,7 +112,7 @@ enum scan_depth {
 struct layer_place {
     const char *host;         /* absolute */
     const char *directory;    /* the layer's own, which need not exist */
-    const char *journal;      /* where apply keeps its journal: out of the sentry's reach */
+    const char *intent_log;   /* apply's, out of the sentry's reach */
     bool is_git;              /* the host directory is a git directory, outside the workspace */
     struct strings git_files; /* the host's git config files that govern this work tree */
     /* How every run masked the host's file at an absolute path. The layer's word is not enough. */

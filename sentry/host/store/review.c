@@ -3,7 +3,7 @@
 
 #include "sentry/host/view/masks.h"
 
-#include "sentry/host/review/journal.h"
+#include "sentry/host/review/intent_log.h"
 #include "sentry/host/review/summary.h"
 
 /* Most runs change no file that the host has, and so never need the history. */
@@ -31,7 +31,7 @@ static struct layer_place place_of(const struct store *store, const char *layer,
         .mask_context = masks,
         .host = host,
         .directory = path_join(store->layers, layer),
-        .journal = text_format("%s/apply-%s", store->path, layer),
+        .intent_log = text_format("%s/apply-%s", store->path, layer),
     };
 }
 
@@ -77,7 +77,7 @@ struct review review_find(const struct settings *settings)
 bool review_is_interrupted(const struct review *review)
 {
     for (size_t i = 0; i < review->count; i++) {
-        if (journal_exists(&review->places[i]))
+        if (intent_log_exists(&review->places[i]))
             return true;
     }
     return false;

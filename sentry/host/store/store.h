@@ -3,7 +3,7 @@
  *
  *   $XDG_STATE_HOME/interpose/overlays/WORKSPACE-HASH/
  *       .workspace      the format's version and the workspace's path
- *       NAME/           store.path: free for journals and sockets, which the sentry cannot reach
+ *       NAME/           store.path: free for intent logs and sockets, which the sentry cannot reach
  *           lock        locked while a command uses the overlay; its mtime is the last run
  *           layers/     store.layers: the only part that the sentry may write, so never trusted
  *               workspace/  home/  git/

@@ -1,19 +1,20 @@
-/* See journal.h. The file is JOURNAL_MAGIC, the temporary name, and the steps in the set's order.
+/* See intent_log.h. The file is INTENT_LOG_MAGIC, the temporary name, and the steps in the set's
+ * order.
  */
-#include "journal.h"
+#include "intent_log.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
-#define JOURNAL_MAGIC "interpose apply 1\n"
-#define JOURNAL_BYTES_MAX (4 * GIB)
+#define INTENT_LOG_MAGIC "interpose apply 1\n"
+#define INTENT_LOG_BYTES_MAX (4 * GIB)
 #define TEMPORARY_PREFIX ".interpose-"
 
-bool journal_exists(const struct layer_place *place)
+bool intent_log_exists(const struct layer_place *place)
 {
-    return access(place->journal, F_OK) == 0;
+    return access(place->intent_log, F_OK) == 0;
 }
 
 static bool shuts_owner_out(mode_t mode)
@@ -42,52 +43,52 @@ static struct step_record step_for(const struct change *change)
     return step;
 }
 
-static void add_step(struct journal *journal, struct step step)
+static void add_step(struct intent_log *log, struct step step)
 {
-    journal->steps = grow(journal->steps, journal->count, sizeof *journal->steps);
-    journal->steps[journal->count++] = step;
+    log->steps = grow(log->steps, log->count, sizeof *log->steps);
+    log->steps[log->count++] = step;
 }
 
-struct journal journal_from_plan(const struct changes *set)
+struct intent_log intent_log_from_plan(const struct changes *set)
 {
-    struct journal journal = {0};
+    struct intent_log log = {0};
     uint64_t number;
     if (getrandom(&number, sizeof number, 0) != sizeof number)
         number = (uint64_t)getpid(); /* it need only be a name that nothing has */
-    snprintf(journal.temporary, sizeof journal.temporary, TEMPORARY_PREFIX "%016lx", number);
+    snprintf(log.temporary, sizeof log.temporary, TEMPORARY_PREFIX "%016lx", number);
     CHANGES_FOR_EACH(change, set) {
         struct step step = {step_for(change), change->path};
         if (change->has_work && step.record.flags)
-            add_step(&journal, step);
+            add_step(&log, step);
     }
-    return journal;
+    return log;
 }
 
-int journal_write(const struct journal *journal, const struct layer_place *place)
+int intent_log_write(const struct intent_log *log, const struct layer_place *place)
 {
     BUFFER(content);
-    buffer_add(&content, JOURNAL_MAGIC);
-    buffer_append(&content, journal->temporary, sizeof journal->temporary);
-    for (size_t i = 0; i < journal->count; i++) {
-        const struct step *step = &journal->steps[i];
+    buffer_add(&content, INTENT_LOG_MAGIC);
+    buffer_append(&content, log->temporary, sizeof log->temporary);
+    for (size_t i = 0; i < log->count; i++) {
+        const struct step *step = &log->steps[i];
         buffer_append(&content, &step->record, sizeof step->record);
         buffer_append(&content, step->path, strlen(step->path) + 1);
     }
-    if (file_store(AT_FDCWD, place->journal, content.bytes, content.length) < 0)
-        return error_set_errno("write", place->journal);
+    if (file_store(AT_FDCWD, place->intent_log, content.bytes, content.length) < 0)
+        return error_set_errno("write", place->intent_log);
     return 0;
 }
 
-int journal_parse(struct journal *journal, const char *bytes, size_t length)
+int intent_log_parse(struct intent_log *log, const char *bytes, size_t length)
 {
-    *journal = (struct journal){0};
-    size_t at = strlen(JOURNAL_MAGIC);
-    if (length < at + sizeof journal->temporary || memcmp(bytes, JOURNAL_MAGIC, at) != 0)
+    *log = (struct intent_log){0};
+    size_t at = strlen(INTENT_LOG_MAGIC);
+    if (length < at + sizeof log->temporary || memcmp(bytes, INTENT_LOG_MAGIC, at) != 0)
         return -1;
-    memcpy(journal->temporary, bytes + at, sizeof journal->temporary - 1);
-    if (!text_after(journal->temporary, TEMPORARY_PREFIX) || strchr(journal->temporary, '/'))
+    memcpy(log->temporary, bytes + at, sizeof log->temporary - 1);
+    if (!text_after(log->temporary, TEMPORARY_PREFIX) || strchr(log->temporary, '/'))
         return -1;
-    for (at += sizeof journal->temporary; at < length;) {
+    for (at += sizeof log->temporary; at < length;) {
         struct step step;
         if (length - at <= sizeof step.record)
             return -1;
@@ -97,29 +98,30 @@ int journal_parse(struct journal *journal, const char *bytes, size_t length)
         if (!memchr(step.path, '\0', length - at) || !path_is_plain(step.path))
             return -1;
         at += strlen(step.path) + 1;
-        add_step(journal, step);
+        add_step(log, step);
     }
     return 0;
 }
 
-int journal_read(struct journal *journal, const struct layer_place *place)
+int intent_log_read(struct intent_log *log, const struct layer_place *place)
 {
     size_t length;
-    const char *bytes = file_load(AT_FDCWD, place->journal, O_NOFOLLOW, JOURNAL_BYTES_MAX, &length);
+    const char *bytes =
+        file_load(AT_FDCWD, place->intent_log, O_NOFOLLOW, INTENT_LOG_BYTES_MAX, &length);
     if (!bytes)
-        return error_set_errno("read", place->journal);
-    if (journal_parse(journal, bytes, length) < 0)
+        return error_set_errno("read", place->intent_log);
+    if (intent_log_parse(log, bytes, length) < 0)
         return error_set("%s is damaged, or from a newer interpose; upgrade, or delete that "
                          "file and run interpose apply again",
-                         place->journal);
+                         place->intent_log);
     return 0;
 }
 
-void journal_to_plan(const struct journal *journal, struct changes *set)
+void intent_log_to_plan(const struct intent_log *log, struct changes *set)
 {
-    for (size_t i = 0; i < journal->count; i++) {
-        const struct step_record *step = &journal->steps[i].record;
-        struct change *change = changes_find(set, journal->steps[i].path);
+    for (size_t i = 0; i < log->count; i++) {
+        const struct step_record *step = &log->steps[i].record;
+        struct change *change = changes_find(set, log->steps[i].path);
         if (!change || !(step->flags & STEP_APPLY) || change->masked)
             continue;
         bool expected = same_host_file(&step->host, &change->host, step->flags & STEP_LINKED) ||
@@ -135,8 +137,9 @@ void journal_to_plan(const struct journal *journal, struct changes *set)
     }
 }
 
-int journal_remove(const struct layer_place *place)
+int intent_log_remove(const struct layer_place *place)
 {
-    return tree_remove(AT_FDCWD, place->journal) < 0 ? error_set_errno("remove", place->journal)
-                                                     : 0;
+    return tree_remove(AT_FDCWD, place->intent_log) < 0
+               ? error_set_errno("remove", place->intent_log)
+               : 0;
 }

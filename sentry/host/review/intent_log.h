@@ -1,5 +1,5 @@
 /*
- * apply's journal: what was approved, and what the host's entries were at that moment.
+ * apply's intent log: what was approved, and what the host's entries were at that moment.
  *
  * It is written whole before the first step and removed after the last. It records no progress,
  * because a step that was taken leaves no change to find. While it exists the host and upper/ may
@@ -25,7 +25,7 @@ struct step_record {
     struct overlay_record host;
 };
 
-struct journal {
+struct intent_log {
     char temporary[32]; /* the one name under which unfinished files appear on the host */
     struct step {
         struct step_record record;
@@ -34,13 +34,13 @@ struct journal {
     size_t count;
 };
 
-bool journal_exists(const struct layer_place *place);
+bool intent_log_exists(const struct layer_place *place);
 /* From a settled plan. */
-struct journal journal_from_plan(const struct changes *set);
-MUST_CHECK int journal_write(const struct journal *journal, const struct layer_place *place);
-MUST_CHECK int journal_read(struct journal *journal, const struct layer_place *place);
-/* bytes must last as long as the journal. */
-MUST_CHECK int journal_parse(struct journal *journal, const char *bytes, size_t length);
+struct intent_log intent_log_from_plan(const struct changes *set);
+MUST_CHECK int intent_log_write(const struct intent_log *log, const struct layer_place *place);
+MUST_CHECK int intent_log_read(struct intent_log *log, const struct layer_place *place);
+/* bytes must last as long as the intent log. */
+MUST_CHECK int intent_log_parse(struct intent_log *log, const char *bytes, size_t length);
 /* Approves again the steps whose host entries are as they were. */
-void journal_to_plan(const struct journal *journal, struct changes *set);
-MUST_CHECK int journal_remove(const struct layer_place *place);
+void intent_log_to_plan(const struct intent_log *log, struct changes *set);
+MUST_CHECK int intent_log_remove(const struct layer_place *place);

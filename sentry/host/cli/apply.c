@@ -5,10 +5,10 @@
 #include "command.h"
 #include "sentry/host/store/review.h"
 
-#include "sentry/host/review/apply.h"
-#include "sentry/host/review/plan.h"
+#include "sentry/host/review/apply/apply.h"
+#include "sentry/host/review/apply/plan.h"
 #include "sentry/host/review/refine.h"
-#include "sentry/host/review/rows.h"
+#include "sentry/host/review/report/rows.h"
 
 #include <signal.h>
 #include <unistd.h>

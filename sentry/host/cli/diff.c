@@ -2,9 +2,9 @@
 #include "command.h"
 #include "sentry/host/store/review.h"
 
-#include "sentry/host/review/plan.h"
+#include "sentry/host/review/apply/plan.h"
 #include "sentry/host/review/refine.h"
-#include "sentry/host/review/rows.h"
+#include "sentry/host/review/report/rows.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -2,8 +2,8 @@
 #include "command.h"
 #include "sentry/host/store/review.h"
 
-#include "sentry/host/review/apply.h"
-#include "sentry/host/review/plan.h"
+#include "sentry/host/review/apply/apply.h"
+#include "sentry/host/review/apply/plan.h"
 
 /* An overlay outlives its workspace, and must still be possible to drop. */
 static bool discard_orphan(const struct settings *settings)

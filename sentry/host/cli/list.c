@@ -2,7 +2,7 @@
 #include "command.h"
 #include "sentry/host/store/review.h"
 
-#include "sentry/host/review/summary.h"
+#include "sentry/host/review/changes/summary.h"
 
 #include <fcntl.h>
 

@@ -1,6 +1,7 @@
 # review_core needs only libc, because every run uses it for its summary.
-set(library_sources git_history.c patch.c refine.c rows.c rows_json.c)
-file(GLOB core_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+file(GLOB library_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} report/*.c)
+list(APPEND library_sources git_history.c refine.c)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 list(REMOVE_ITEM core_sources ${library_sources})
 add_library(review_core STATIC ${core_sources})
 target_link_libraries(review_core PUBLIC sees_host hosted support vfs_rules)

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "paths.h"
+#include "sentry/host/review/files/paths.h"
 
 #define GIT_SETTINGS_BYTES_MAX MIB
 #define GIT_SETTINGS_ENTRIES_MAX 10000

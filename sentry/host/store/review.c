@@ -3,8 +3,8 @@
 
 #include "sentry/host/view/masks.h"
 
-#include "sentry/host/review/intent_log.h"
-#include "sentry/host/review/summary.h"
+#include "sentry/host/review/apply/intent_log.h"
+#include "sentry/host/review/changes/summary.h"
 
 /* Most runs change no file that the host has, and so never need the history. */
 struct lazy_masks {

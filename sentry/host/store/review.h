@@ -3,7 +3,7 @@
 
 #include "store.h"
 
-#include "sentry/host/review/changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 /* The workspace's layer, and that of a git directory outside it. The home is never reviewed. */
 #define REVIEW_LAYERS_MAX 2

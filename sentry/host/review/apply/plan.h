@@ -1,7 +1,7 @@
 /* Deciding which changes go in. Nothing here touches a file. */
 #pragma once
 
-#include "changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 /* Each list holds paths within the layer; a directory stands for all below it. */
 struct choices {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 /* Places that run outside because something held points at them. */
 struct aliases {

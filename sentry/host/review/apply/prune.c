@@ -5,7 +5,7 @@
  * The new journal hides exactly the paths that stay deleted. An opaque directory thereby becomes a
  * merged one with a whiteout for each host entry, and so what was applied in it shows through.
  */
-#include "changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 #include <errno.h>
 #include <stdlib.h>

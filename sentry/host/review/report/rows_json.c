@@ -1,8 +1,8 @@
 /* Rows as JSON. docs/review.md describes the fields, which scripts rely on: add, never rename. */
 #include "rows.h"
 
-#include "git_history.h"
-#include "plan.h"
+#include "sentry/host/review/apply/plan.h"
+#include "sentry/host/review/git_history.h"
 
 #include <string.h>
 

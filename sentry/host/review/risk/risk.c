@@ -4,8 +4,8 @@
  * Git directories that the user already has are taken file by file, so that commits come out and
  * hooks do not. Any other directory that git would take for a repository is held whole.
  */
-#include "changes.h"
 #include "links.h"
+#include "sentry/host/review/changes/changes.h"
 
 #include <string.h>
 

@@ -10,9 +10,9 @@
  */
 #pragma once
 
-#include "classify.h"
-#include "git_settings.h"
-#include "tree.h"
+#include "sentry/host/review/files/tree.h"
+#include "sentry/host/review/git_settings.h"
+#include "sentry/host/review/risk/classify.h"
 #include "wire/mask.h"
 #include "wire/overlay_format.h"
 

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 #define PATCH_FILE_BYTES_MAX (128 * MIB)
 

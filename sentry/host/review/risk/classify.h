@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "paths.h"
+#include "sentry/host/review/files/paths.h"
 
 enum risk_level {
     RISK_NONE,

@@ -1,7 +1,7 @@
 /* See patch.h. libgit2 supplies the hunks, from two buffers; the headers are written here. */
 #include "patch.h"
 
-#include "git_history.h"
+#include "sentry/host/review/git_history.h"
 
 #include <errno.h>
 #include <git2.h>

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 enum step_flag {
     STEP_APPLY = 1,

@@ -1,8 +1,8 @@
 /* Building rows, and printing them as text. See rows.h. */
 #include "rows.h"
 
-#include "git_history.h"
-#include "plan.h"
+#include "sentry/host/review/apply/plan.h"
+#include "sentry/host/review/git_history.h"
 
 #include <ctype.h>
 #include <string.h>

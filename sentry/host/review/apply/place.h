@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "changes.h"
+#include "sentry/host/review/changes/changes.h"
 
 struct placer {
     struct changes *set;

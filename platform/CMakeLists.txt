@@ -13,7 +13,7 @@ add_custom_command(OUTPUT filters.c DEPENDS generate_filters
                    COMMAND ${CMAKE_COMMAND} -E env ASAN_OPTIONS=detect_leaks=0
                            $<TARGET_FILE:generate_filters> filters.c)
 add_library(host_filters STATIC filters.c)
-target_link_libraries(host_filters PUBLIC hosted PRIVATE sees_wire)
+target_link_libraries(host_filters PUBLIC hardened PRIVATE sees_wire)
 
 # The stub has no libc and must leave the guest's vector registers alone.
 file(GLOB stub_sources CONFIGURE_DEPENDS stub/*.c stub/x86_64/*.c stub/x86_64/*.S)

@@ -135,6 +135,7 @@ int main(int count, char **arguments)
     print_filter(output, "sentry", HOST_SENTRY, PLAIN);
     print_filter(output, "container_sentry", HOST_SENTRY, CONTAINER);
     print_filter(output, "proxy", HOST_PROXY, PLAIN);
+    print_filter(output, "parser", HOST_PARSER, PLAIN);
     check(fclose(output) == 0 ? 0 : -errno, arguments[1]);
     return 0;
 }

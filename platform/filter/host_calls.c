@@ -22,6 +22,7 @@
 
 #define GUEST(call, ...) HOST_CALL(HOST_GUEST, call, __VA_ARGS__)
 #define SENTRY(call, ...) HOST_CALL(HOST_SENTRY, call, __VA_ARGS__)
+#define PARSER(call, ...) HOST_CALL(HOST_PARSER, call, __VA_ARGS__)
 #define FUTEX_COMMAND ((uint32_t)FUTEX_CMD_MASK)
 #define NONE_BUT(argument, bits) HOST_PIN(argument, ~(uint64_t)(bits), 0)
 
@@ -145,6 +146,19 @@ const struct host_call host_calls[] = {
     SENTRY(rt_sigprocmask, .reason = "the runtime's locks", .sanitizer = true),
     SENTRY(madvise, .reason = "shadow memory", .sanitizer = true, .pinned = "hints",
            .pins = {HOST_PIN(2, HOST_INT, MADV_NOHUGEPAGE, MADV_DONTDUMP)}),
+
+    PARSER(read, .reason = "the text, from interpose", .pinned = "descriptor 0",
+           .pins = {HOST_PIN(0, HOST_INT, 0)}),
+    PARSER(write, .reason = "the tree, to interpose", .pinned = "descriptor 0",
+           .pins = {HOST_PIN(0, HOST_INT, 0)}),
+    PARSER(brk, .reason = "its heap"),
+    PARSER(mmap, .reason = "its heap", .pinned = "private, anonymous and never executable",
+           .pins = {NONE_BUT(2, PROT_READ | PROT_WRITE),
+                    HOST_PIN(3, HOST_INT, MAP_PRIVATE | MAP_ANONYMOUS)}),
+    PARSER(munmap, .reason = "its heap"),
+    PARSER(mremap, .reason = "its heap", .pinned = "may move",
+           .pins = {NONE_BUT(3, MREMAP_MAYMOVE)}),
+    PARSER(exit_group, .reason = "ending"),
 
 #include "host_calls_proxy.inc"
 };

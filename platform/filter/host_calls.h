@@ -12,6 +12,8 @@ enum host_process {
     HOST_GUEST,
     HOST_SENTRY,
     HOST_PROXY,
+    HOST_PARSER,
+    HOST_PROCESSES,
 };
 
 enum host_verdict {
@@ -63,10 +65,11 @@ extern const size_t host_call_count;
 
 /*
  * The generated filters, in the library host_filters. A call with no row fails with ENOSYS in a
- * guest, and raises SIGSYS in the sentry and the proxy.
+ * guest, and raises SIGSYS in the others.
  */
 extern const struct sock_fprog host_filter_guest;
 extern const struct sock_fprog host_filter_strict_guest;
 extern const struct sock_fprog host_filter_sentry;
 extern const struct sock_fprog host_filter_container_sentry;
 extern const struct sock_fprog host_filter_proxy;
+extern const struct sock_fprog host_filter_parser;

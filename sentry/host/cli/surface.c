@@ -38,6 +38,9 @@ static void print_table(struct surface surface)
     printf("\nThe proxy, when a rule needs it: %zu host calls\n",
            surface_names(surface, HOST_PROXY, false).count);
     print_rows(surface, HOST_PROXY);
+    printf("\nThe parser, when there is JSON or TOML to read: %zu host calls\n",
+           surface_names(surface, HOST_PARSER, false).count);
+    print_rows(surface, HOST_PARSER);
     printf("\nArguments are pinned to what is in brackets. The host never runs an answered or a "
            "refused call.\n%s\n",
            surface_exemption);
@@ -68,7 +71,7 @@ static void print_names_json(const char *key, struct strings names)
 static void print_table_json(struct surface surface)
 {
     printf("{\"version\":%d,\"strict\":%s", SURFACE_VERSION, surface.strict ? "true" : "false");
-    for (enum host_process process = 0; process < SURFACE_PROCESSES; process++)
+    for (enum host_process process = 0; process < HOST_PROCESSES; process++)
         print_names_json(surface_process_names[process], surface_names(surface, process, false));
     print_names_json("guest_direct", surface_names(surface, HOST_GUEST, true));
     struct strings rows = {0};

@@ -27,7 +27,10 @@ static const struct value *expect(struct field field, enum value_kind kind)
 
 struct field field_parse(const char *text, const char *file)
 {
-    return (struct field){document_parse_json(text, file), file, ""};
+    const struct value *root = document_parse(PARSE_JSON, text, file);
+    if (!root)
+        fail("%s", error_message());
+    return (struct field){root, file, ""};
 }
 
 struct field field_load(const char *path)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sentry/host/policy/document.h"
+#include "sentry/host/support/document.h"
 
 struct field {
     const struct value *value; /* NULL if it is absent */

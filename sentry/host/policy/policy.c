@@ -6,6 +6,7 @@
 #include "policy.h"
 
 #include "profile.h"
+#include "sentry/host/support/document.h"
 #include "wire/mask.h"
 
 #include <stdlib.h>
@@ -121,13 +122,30 @@ struct policy *policy_resolve_under_administrator(const struct settings *asked)
     return policy;
 }
 
+/* Returns the settings of the files that --policy names, in order. */
+static struct settings *read_files(struct policy *policy, const struct settings *command_line,
+                                   const char *workspace, size_t *count)
+{
+    struct settings *named = NULL;
+    documents_begin();
+    policy->administrator = policy_read_administrator();
+    policy->user = policy_read_user();
+    SETTINGS_FOR_EACH(path, command_line, OPTION_POLICY) {
+        named = grow(named, *count, sizeof(*named));
+        named[(*count)++] = policy_read_named(path->text).settings;
+    }
+    /* Last, since a file that took the parser over could speak for any that came after it. */
+    policy->repository = policy_read_repository(workspace);
+    documents_end();
+    return named;
+}
+
 struct policy *policy_resolve(const struct settings *command_line, const char *workspace,
                               const char *trusted)
 {
     struct policy *policy = allocate(1, sizeof(*policy));
-    policy->administrator = policy_read_administrator();
-    policy->user = policy_read_user();
-    policy->repository = policy_read_repository(workspace);
+    size_t named_count = 0;
+    const struct settings *named = read_files(policy, command_line, workspace, &named_count);
     policy->trusted =
         trusted && policy->repository.path && text_equal(trusted, policy->repository.text);
 
@@ -135,10 +153,8 @@ struct policy *policy_resolve(const struct settings *command_line, const char *w
     merge(policy, &policy->user.settings);
     if (policy->trusted)
         merge(policy, &policy->repository.settings);
-    SETTINGS_FOR_EACH(named, command_line, OPTION_POLICY) {
-        struct policy_file file = policy_read_named(named->text);
-        merge(policy, &file.settings);
-    }
+    for (size_t i = 0; i < named_count; i++)
+        merge(policy, &named[i]);
     merge(policy, command_line);
     const struct profile *profile = profile_find(&policy->settings);
     if (profile) {

@@ -1,6 +1,6 @@
 /* One policy file. Whatever is not understood is an error, since a slip must not open anything. */
-#include "document.h"
 #include "policy.h"
+#include "sentry/host/support/document.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -114,7 +114,9 @@ static struct policy_file parse(const char *path, const char *text, enum layer l
 {
     struct policy_file file = {.path = path, .text = text};
     const struct reader reader = {&file, layer};
-    const struct value *root = document_parse_json(text, path);
+    const struct value *root = document_parse(PARSE_JSON, text, path);
+    if (!root)
+        fail("%s", error_message());
     VALUE_FOR_EACH(member, root) {
         read_member(&reader, member);
     }

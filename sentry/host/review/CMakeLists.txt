@@ -6,7 +6,7 @@ list(REMOVE_ITEM core_sources ${library_sources})
 add_library(review_core STATIC ${core_sources})
 target_link_libraries(review_core PUBLIC sees_host hosted support vfs_rules)
 
-pkg_check_modules(REVIEW REQUIRED IMPORTED_TARGET GLOBAL libgit2 jansson)
+pkg_check_modules(REVIEW REQUIRED IMPORTED_TARGET GLOBAL libgit2)
 add_library(review STATIC ${library_sources})
 target_link_libraries(review PUBLIC review_core PRIVATE PkgConfig::REVIEW)
 # Our own git_* functions must not take the place of libgit2's within that library.

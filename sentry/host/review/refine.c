@@ -2,47 +2,42 @@
 #include "refine.h"
 
 #include "git_history.h"
+#include "sentry/host/support/document.h"
 
-#include <jansson.h>
+#include <string.h>
 
-#define MANIFEST_BYTES_MAX (4 * MIB)
-
-/* npm takes a byte-order mark, and of a repeated key the last, as jansson does. */
-static json_t *read_manifest(struct changes *set, enum side side, const char *path)
+/* What cannot be read, or holds a NUL, is "", which is not JSON either. */
+static const char *read_manifest(struct changes *set, enum side side, const char *path,
+                                 struct buffer *content)
 {
-    BUFFER(content);
     if (!changes_type(set, side, path))
-        return json_object();
-    if (changes_read(set, side, path, MANIFEST_BYTES_MAX, &content) < 0)
-        return NULL;
-    size_t skipped = text_after(buffer_string(&content), "\xef\xbb\xbf") ? 3 : 0;
-    return json_loadb(buffer_string(&content) + skipped, content.length - skipped, 0, NULL);
-}
-
-static bool same_member(const json_t *one, const json_t *other, const char *key)
-{
-    const json_t *left = json_object_get(one, key);
-    const json_t *right = json_object_get(other, key);
-    return left == right || json_equal(left, right);
+        return "{}";
+    if (changes_read(set, side, path, MANIFEST_BYTES_MAX, content) < 0)
+        return "";
+    return strlen(buffer_string(content)) == content->length ? buffer_string(content) : "";
 }
 
 static void judge_manifest(struct changes *set, struct change *change)
 {
-    static const char *const hook_keys[] = {"husky", "simple-git-hooks", "lint-staged", "gitHooks"};
-    json_t *host = read_manifest(set, SIDE_HOST, change->path);
-    json_t *guest = read_manifest(set, SIDE_GUEST, change->path);
-    if (!guest || !same_member(host, guest, "scripts"))
+    BUFFER(host);
+    BUFFER(guest);
+    const char *before = read_manifest(set, SIDE_HOST, change->path, &host);
+    const char *after = read_manifest(set, SIDE_GUEST, change->path, &guest);
+    struct manifest_changes changed;
+    if (document_compare_manifests(before, after, change->path, &changed) < 0) {
+        notice("%s", error_message());
+        change->risk =
+            (struct risk){RISK_FLAGGED, "its scripts may have changed, and npm runs them"};
+    } else if (changed.hooks) {
+        change->risk = (struct risk){RISK_FLAGGED, "a hook manager takes commands from it"};
+    } else if (changed.scripts) {
         change->risk = (struct risk){RISK_FLAGGED, "its scripts changed, and npm runs them"};
-    for (size_t i = 0; i < ARRAY_SIZE(hook_keys); i++) {
-        if (!same_member(host, guest, hook_keys[i]))
-            change->risk = (struct risk){RISK_FLAGGED, "a hook manager takes commands from it"};
     }
-    json_decref(host);
-    json_decref(guest);
 }
 
 void changes_refine(struct changes *set)
 {
+    documents_begin();
     CHANGES_FOR_EACH(change, set) {
         if (change->kind == CHANGE_NONE || !change->mode || change->masked ||
             change->risk.level != RISK_NONE)
@@ -56,4 +51,5 @@ void changes_refine(struct changes *set)
         else if (!git_path && text_equal(path_name(change->path), "package.json"))
             judge_manifest(set, change);
     }
+    documents_end();
 }

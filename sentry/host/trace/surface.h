@@ -4,6 +4,7 @@
 #include "platform/filter/host_calls.h"
 #include "sentry/host/policy/settings.h"
 
+/* Those of a running sandbox, whose calls are counted. The parser has gone before they start. */
 #define SURFACE_PROCESSES (HOST_PROXY + 1)
 
 /* surface_table.c. Rows for sanitizers count only if `sanitizers` is set. */
@@ -14,7 +15,7 @@ struct surface {
     bool container; /* as under interpose-oci */
 };
 
-extern const char *const surface_process_names[SURFACE_PROCESSES];
+extern const char *const surface_process_names[HOST_PROCESSES];
 extern const char surface_exemption[];
 
 bool surface_has_row(struct surface surface, const struct host_call *row);

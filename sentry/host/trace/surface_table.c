@@ -1,10 +1,11 @@
 /* What follows from the host-call table, for interpose surface and for docs/host-calls.md. */
 #include "surface.h"
 
-const char *const surface_process_names[SURFACE_PROCESSES] = {
+const char *const surface_process_names[HOST_PROCESSES] = {
     [HOST_GUEST] = "guest",
     [HOST_SENTRY] = "sentry",
     [HOST_PROXY] = "proxy",
+    [HOST_PARSER] = "parser",
 };
 
 const char surface_exemption[] =

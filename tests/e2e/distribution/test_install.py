@@ -41,6 +41,6 @@ class Install(Case):
                     timeout=600)
         package, = self.state.glob("interpose_*_amd64.deb")
         self.assertRegex(self.native("dpkg-deb", "-f", package, "Depends").stdout,
-                         "libjansson4.*libssl3")
+                         "libsystemd0.*libjansson4.*libssl3")
         self.native("dpkg-deb", "-x", package, self.root / "package")
         self.check(self.root / "package/usr")

@@ -43,6 +43,9 @@ class Linking(unittest.TestCase):
     def test_shared_libraries(self):
         self.assertLessEqual(libraries("interpose-sentry"), {"libcapstone"})
         self.assertEqual(libraries("interpose"), set())
+        self.assertEqual(libraries("interpose-oci"), set())
+        self.assertEqual([name for name in PROGRAMS if "libjansson" in libraries(name)],
+                         ["interpose-parse"])
         self.assertNotRegex(readelf("interpose-stub"), "NEEDED|INTERP")
 
     def test_the_sentry_imports_no_way_out(self):

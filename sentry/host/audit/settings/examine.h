@@ -7,7 +7,7 @@
 
 #include "findings.h"
 
-#include "sentry/host/policy/document.h"
+#include "sentry/host/support/document.h"
 
 struct examination {
     struct audit audit;

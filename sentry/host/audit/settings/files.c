@@ -54,7 +54,9 @@ static struct audit audit_file(const char *given)
     if (!text)
         fail("%s", error_message());
     bool is_toml = looks_like_toml(path, text);
-    const struct value *top = (is_toml ? document_parse_toml : document_parse_json)(text, given);
+    const struct value *top = document_parse(is_toml ? PARSE_TOML : PARSE_JSON, text, given);
+    if (!top)
+        fail("%s", error_message());
     const struct kind *best = NULL;
     size_t most = 0;
     for (const struct kind *kind = KINDS; kind < KINDS + ARRAY_SIZE(KINDS); kind++) {

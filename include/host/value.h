@@ -2,19 +2,7 @@
 #pragma once
 
 #include "host/support.h"
-
-#define DOCUMENT_BYTES_MAX MIB
-#define DOCUMENT_DEPTH_MAX 32
-#define DOCUMENT_VALUES_MAX 20000
-
-enum value_kind {
-    VALUE_NULL,
-    VALUE_BOOLEAN,
-    VALUE_NUMBER,
-    VALUE_STRING,
-    VALUE_ARRAY,
-    VALUE_OBJECT,
-};
+#include "wire/parse.h"
 
 struct value {
     enum value_kind kind;
@@ -31,10 +19,6 @@ struct value {
     for (const struct value *child = value_first(parent); child; child = child->next)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Allows comments and trailing commas. A file with nothing in it is an empty object. */
-const struct value *document_parse_json(const char *text, const char *path);
-const struct value *document_parse_toml(const char *text, const char *path);
-
 /* These take NULL for a value that is absent. */
 const struct value *value_first(const struct value *parent);
 const struct value *value_member(const struct value *object, const char *key);
@@ -44,5 +28,5 @@ bool value_is_true(const struct value *value);
 bool value_is_false(const struct value *value);
 bool value_is_text(const struct value *value, const char *text);
 
-/* For the parsers. parent may be NULL. */
+/* parent may be NULL. */
 struct value *value_add(struct value *parent, const char *key, enum value_kind kind, unsigned line);

@@ -1,5 +1,5 @@
-/* Reading settings files as people's editors save them, and finding things in the tree. */
-#include "document.h"
+/* See value.h. */
+#include "host/value.h"
 
 struct value *value_add(struct value *parent, const char *key, enum value_kind kind, unsigned line)
 {

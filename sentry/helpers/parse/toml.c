@@ -2,7 +2,7 @@
  * TOML 1.0, for audit alone: Debian has no C library for it. Numbers and dates are kept as written
  * and not checked, since nothing that is audited depends on them.
  */
-#include "document.h"
+#include "parse.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -11,7 +11,6 @@
 #define BARE_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
 struct parser {
-    const char *path;
     const char *at;
     unsigned line;
     int values;
@@ -22,7 +21,7 @@ static _Noreturn void refuse(const struct parser *parser, const char *fault)
 {
     if (text_after(parser->at, "\xc2\xa0"))
         fault = "a no-break space, as pasted from a web page; type a plain one";
-    fail("%s:%u: not valid TOML: %s", parser->path, parser->line, fault);
+    parse_refuse(parser->line, "not valid TOML: %s", fault);
 }
 
 static bool take(struct parser *parser, const char *token)
@@ -121,11 +120,9 @@ static struct value *add(struct parser *parser, struct value *parent, const char
                          enum value_kind kind, size_t depth)
 {
     if (depth > DOCUMENT_DEPTH_MAX)
-        fail("%s:%u: nested deeper than the limit of %d", parser->path, parser->line,
-             DOCUMENT_DEPTH_MAX);
+        parse_refuse(parser->line, "nested deeper than the limit of %d", DOCUMENT_DEPTH_MAX);
     if (++parser->values > DOCUMENT_VALUES_MAX)
-        fail("%s:%u: more than the limit of %d values", parser->path, parser->line,
-             DOCUMENT_VALUES_MAX);
+        parse_refuse(parser->line, "more than the limit of %d values", DOCUMENT_VALUES_MAX);
     return value_add(parent, key, kind, parser->line);
 }
 
@@ -211,11 +208,9 @@ static struct value *read_header(struct parser *parser, struct value *root)
     return add(parser, array, "", VALUE_OBJECT, names.count);
 }
 
-const struct value *document_parse_toml(const char *text, const char *path)
+const struct value *parse_toml(const char *text)
 {
-    if (text_after(text, "```"))
-        fail("%s:1: this is a Markdown fence; remove it, and the one at the end", path);
-    struct parser parser = {path, text, 1, 0, allocate(strlen(text) + 1, 1)};
+    struct parser parser = {text, 1, 0, allocate(strlen(text) + 1, 1)};
     struct value *root = value_add(NULL, "", VALUE_OBJECT, 1);
     for (struct value *table = root; skip_blank(&parser, true), *parser.at;) {
         if (take(&parser, "["))

@@ -1,0 +1,2 @@
+interpose_unit_test(host_paths support)
+interpose_unit_test(host_text support)

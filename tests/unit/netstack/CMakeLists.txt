@@ -1,0 +1,1 @@
+interpose_unit_test(dns netstack)

@@ -1,0 +1,2 @@
+interpose_unit_test(patch_plan patch_plan)
+interpose_unit_test(timer_heap platform)

@@ -189,7 +189,7 @@ static bool forward_response(struct http_relay *relay, struct problem *problem)
 
 static void end_response(struct http_relay *relay)
 {
-    release_scrubbed(relay, buffer_length(&relay->unscrubbed));
+    release_scrubbed(relay, scrub_finish(&relay->unscrubbed));
     http_write_end(&relay->response, &relay->guest->output);
     if (!relay->answering)
         expect_response(relay);
@@ -218,11 +218,8 @@ static bool parse_response(struct http_relay *relay, struct problem *problem)
 /* The guest sees the end that it would have seen without the proxy, and retries as it would. */
 static void server_ended(struct http_relay *relay)
 {
-    if (!relay->server->broken && relay->answering &&
-        http_message_runs_to_close(&relay->response)) {
-        scrub_cut_short(&relay->unscrubbed);
-        release_scrubbed(relay, buffer_length(&relay->unscrubbed));
-    }
+    if (!relay->server->broken && relay->answering && http_message_runs_to_close(&relay->response))
+        release_scrubbed(relay, scrub_cut_short(&relay->unscrubbed));
     relay->state = relay->server->broken ? HTTP_RELAY_ABORTED : HTTP_RELAY_FINISHED;
 }
 

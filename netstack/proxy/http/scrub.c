@@ -14,18 +14,22 @@ struct pattern {
     char bytes[];
 };
 
+/* Longest first: one secret may hold another, whose stars would hide the rest from the search. */
 static struct list patterns;
 
 static void add_pattern(const char *bytes, size_t length)
 {
+    struct list_link *shorter = NULL;
     LIST_FOR_EACH(struct pattern, known, &patterns, link) {
+        if (!shorter && known->length < length)
+            shorter = &known->link;
         if (known->length == length && memcmp(known->bytes, bytes, length) == 0)
             return;
     }
     struct pattern *pattern = proxy_allocate(1, sizeof(*pattern) + length);
     pattern->length = length;
     memcpy(pattern->bytes, bytes, length);
-    list_append(&patterns, &pattern->link);
+    list_insert(&patterns, shorter, &pattern->link);
 }
 
 /* The characters that depend on the secret alone, when it starts `shift` bytes into a group. */
@@ -71,21 +75,27 @@ void scrub_register(const char *secret)
     add_escaped(secret, "\"\\/");
 }
 
-void scrub_text(char *text, size_t length)
+/* Leaves alone what lies wholly in the last `spared` bytes. */
+static void overwrite(char *text, size_t length, size_t spared)
 {
     LIST_FOR_EACH(struct pattern, pattern, &patterns, link) {
+        size_t end = MIN(length, length - spared + pattern->length - 1);
         for (char *at = text;
-             (at = memmem(at, length - (size_t)(at - text), pattern->bytes, pattern->length));
+             (at = memmem(at, end - (size_t)(at - text), pattern->bytes, pattern->length));
              at += pattern->length)
             memset(at, '*', pattern->length);
     }
+}
+
+void scrub_text(char *text, size_t length)
+{
+    overwrite(text, length, 0);
 }
 
 size_t scrub_pending(struct buffer *pending)
 {
     char *text = buffer_data(pending);
     size_t length = buffer_length(pending);
-    scrub_text(text, length);
     size_t held = 0;
     LIST_FOR_EACH(struct pattern, pattern, &patterns, link) {
         for (size_t tail = MIN(length, pattern->length - 1); tail > held; tail--) {
@@ -93,11 +103,19 @@ size_t scrub_pending(struct buffer *pending)
                 held = tail;
         }
     }
+    overwrite(text, length, held);
     return length - held;
 }
 
-void scrub_cut_short(struct buffer *pending)
+size_t scrub_finish(struct buffer *pending)
+{
+    scrub_text(buffer_data(pending), buffer_length(pending));
+    return buffer_length(pending);
+}
+
+size_t scrub_cut_short(struct buffer *pending)
 {
     if (buffer_length(pending) >= TELLING_LENGTH)
         memset(buffer_data(pending), '*', buffer_length(pending));
+    return scrub_finish(pending);
 }

@@ -15,5 +15,7 @@ void scrub_text(char *text, size_t length);
  * The rest could be the start of a secret, and wait for more, or for the stream's proper end.
  */
 size_t scrub_pending(struct buffer *pending);
+/* For the stream's proper end. Like the next, it returns the length of pending: all may go on. */
+size_t scrub_finish(struct buffer *pending);
 /* For an end that may have been a cut: hides what waits, unless it is too short to matter. */
-void scrub_cut_short(struct buffer *pending);
+size_t scrub_cut_short(struct buffer *pending);

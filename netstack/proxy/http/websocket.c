@@ -70,9 +70,7 @@ static void take_payload(struct websocket *socket, struct buffer *input, struct 
         return;
 
     bool last = socket->final && !socket->in_frame;
-    size_t clean = scrub_pending(&socket->pending);
-    if (last)
-        clean = buffer_length(&socket->pending);
+    size_t clean = last ? scrub_finish(&socket->pending) : scrub_pending(&socket->pending);
     put_frame(output, socket->opcode | (last ? FINAL_BIT : 0), buffer_data(&socket->pending),
               clean);
     buffer_consume(&socket->pending, clean);

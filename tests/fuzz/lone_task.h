@@ -11,9 +11,11 @@
 #include "platform/confine/confine.h"
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* Ends the program if a call on the host fails, or a property does not hold. */
 #define REQUIRE(condition) \
@@ -25,6 +27,13 @@ static struct {
     struct fs_context *fs;
     int64_t now;
     long live_objects;
+    pid_t pid;
+    uint64_t limits[RLIM_NLIMITS]; /* 0 for none */
+    void (*while_waiting)(void);   /* what others do during the next wait, which then ends well */
+    int sources[2];                /* the launch's: one to read, and one to write */
+
+    int last_signal;
+    char last_limit[128]; /* as the user would be told */
 } task;
 
 static const struct credentials *task_credentials(void)
@@ -42,19 +51,54 @@ static struct fs_context *task_fs(void)
     return task.fs;
 }
 
-static uint64_t task_limit(UNUSED int resource)
+static pid_t task_pid(void)
 {
-    return UINT64_MAX;
+    return task.pid;
+}
+
+static uint64_t task_limit(int resource)
+{
+    return task.limits[resource] ? task.limits[resource] : UINT64_MAX;
+}
+
+static void task_raise(int signal)
+{
+    task.last_signal = signal;
+}
+
+static void task_signal_group(UNUSED pid_t group, int signal)
+{
+    task.last_signal = signal;
+}
+
+static struct terminal *task_terminal(void)
+{
+    return NULL;
 }
 
 const struct caller_operations *caller = &(const struct caller_operations){
     .credentials = task_credentials,
     .descriptors = task_descriptors,
     .fs = task_fs,
+    .pid = task_pid,
+    .process_group = task_pid,
     .limit = task_limit,
+    .raise = task_raise,
+    .signal_group = task_signal_group,
+    .terminal = task_terminal,
 };
 
 uint64_t outside_events;
+
+int launch_source(size_t number)
+{
+    return task.sources[number];
+}
+
+bool launch_source_is_writable(size_t number)
+{
+    return number == 1;
+}
 
 int64_t clock_monotonic(void)
 {
@@ -71,8 +115,9 @@ int64_t deadline_after(int64_t duration)
     return task.now + duration;
 }
 
-void object_count_add(UNUSED struct object_count *count, long change)
+void object_count_add(struct object_count *count, long change)
 {
+    count->live += change;
     task.live_objects += change;
 }
 
@@ -90,6 +135,24 @@ void sleep_lock_release(struct sleep_lock *lock)
 long wait_for_worker(long (*work)(void *context), void *context)
 {
     return work(context);
+}
+
+int wait_on(UNUSED struct wait_queue *queue, UNUSED uint32_t events, UNUSED int64_t deadline)
+{
+    void (*others)(void) = task.while_waiting;
+    task.while_waiting = NULL;
+    if (!others)
+        return -EINTR;
+    others();
+    return 0;
+}
+
+void report_limit(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(task.last_limit, sizeof(task.last_limit), format, arguments);
+    va_end(arguments);
 }
 
 void report_fatal(const char *format, ...)
@@ -154,7 +217,6 @@ void kernel_close_later(int descriptor)
     host_close(descriptor);
 }
 void kernel_close_now(void) {}
-void report_limit(const char *format, ...) {}
 void report_masked_read(const char *path) {}
 void report_unsupported(const char *format, ...) {}
 void timer_start(struct timer *timer, int64_t deadline) {}
@@ -164,7 +226,6 @@ void wait_queue_add(struct wait_queue *queue, struct waiter *waiter) {}
 void wait_queue_remove(struct waiter *waiter) {}
 void wait_queue_wake(struct wait_queue *queue, uint32_t events) {}
 void wait_on_uninterruptibly(struct wait_queue *queue) { abort(); }
-int wait_on(struct wait_queue *queue, uint32_t events, int64_t deadline) { return -EINTR; }
 int wait_breathe(void) { return 0; }
 int host_watch_start(struct host_watch *watch, int descriptor) { return -ENOSYS; }
 int source_reach(size_t number, const char *inside, char *path, size_t size) { return -ENOSYS; }

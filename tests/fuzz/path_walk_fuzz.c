@@ -47,22 +47,11 @@ static const struct entry {
 };
 
 static char top[PATH_MAX];
-static int sources[2]; /* the lower directory and the store */
 static bool in_overlay;
 static unsigned flags;
 static const uint8_t *input, *input_end;
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-int launch_source(size_t number)
-{
-    return sources[number];
-}
-
-bool launch_source_is_writable(size_t number)
-{
-    return number == 1;
-}
 
 /* The host's side. */
 
@@ -102,7 +91,7 @@ static void fill_lower(void)
 {
     empty_directory("lower");
     for (size_t i = 0; i < ARRAY_SIZE(first_tree); i++)
-        make_on_host(sources[0], &first_tree[i]);
+        make_on_host(task.sources[0], &first_tree[i]);
 }
 
 static uint64_t digest_lower(void)
@@ -111,7 +100,7 @@ static uint64_t digest_lower(void)
     for (size_t i = 0; i <= ARRAY_SIZE(first_tree); i++) {
         struct stat status;
         const char *path = i ? first_tree[i - 1].path : ".";
-        REQUIRE(fstatat(sources[0], path, &status, AT_SYMLINK_NOFOLLOW) == 0);
+        REQUIRE(fstatat(task.sources[0], path, &status, AT_SYMLINK_NOFOLLOW) == 0);
         digest = XXH3_64bits_withSeed(&status.st_ctim, sizeof(status.st_ctim), digest);
     }
     return digest;
@@ -127,8 +116,8 @@ static void prepare_host(void)
     int directory = open(top, O_PATH);
     make_on_host(directory, &(struct entry){"leak", S_IFREG | 0644, SECRET});
     REQUIRE(mkdirat(directory, "lower", 0755) == 0 && mkdirat(directory, "store", 0700) == 0);
-    sources[0] = openat(directory, "lower", O_PATH);
-    sources[1] = openat(directory, "store", O_PATH);
+    task.sources[0] = openat(directory, "lower", O_PATH);
+    task.sources[1] = openat(directory, "store", O_PATH);
     fill_lower();
 }
 
@@ -361,8 +350,8 @@ static uint64_t do_wait(void)
     const struct entry *entry = &first_tree[take() % ARRAY_SIZE(first_tree)];
     task.now += take() & 1 ? NANOSECONDS_PER_SECOND : 0;
     if (in_overlay && flags & FLAG_HOST_EDITS &&
-        unlinkat(sources[0], entry->path, S_ISDIR(entry->mode) ? AT_REMOVEDIR : 0) < 0)
-        make_on_host(sources[0], entry);
+        unlinkat(task.sources[0], entry->path, S_ISDIR(entry->mode) ? AT_REMOVEDIR : 0) < 0)
+        make_on_host(task.sources[0], entry);
     return 0;
 }
 

@@ -60,7 +60,8 @@ static const uint8_t *answer_data(void)
 TEST(a_reply_repeats_the_question_and_points_at_it)
 {
     ck_assert_int_eq(ask("\1X\4TeSt", ns_t_a), ns_r_noerror);
-    ck_assert_mem_eq(reply, "\x12\x34\x81\x80\0\1\0\1\0\0\0\0\1X\4TeSt\0\0\1\0\1\xc0\x0c\0\1\0\1", 30);
+    ck_assert_mem_eq(reply, "\x12\x34\x81\x80\0\1\0\1\0\0\0\0\1X\4TeSt\0\0\1\0\1\xc0\x0c\0\1\0\1",
+                     30);
     ck_assert_mem_eq(answer_data() - 2, "\0\4\xc6\x12", 4);
     ck_assert_uint_eq(reply_length, 40);
 }

@@ -1,1 +1,7 @@
+interpose_unit_test(address_classes proxy_rules)
+interpose_unit_test(credentials proxy)
+interpose_unit_test(http_messages proxy)
 interpose_unit_test(network_rules proxy)
+interpose_unit_test(request_paths proxy_rules)
+interpose_unit_test(rule_matching proxy_rules)
+interpose_unit_test(scrubber proxy)

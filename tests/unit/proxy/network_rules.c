@@ -1,12 +1,9 @@
 /* The rule library, as functions. Nothing here opens a socket. */
 #include "netstack/proxy/upstream.h"
+#include "tests/unit/unit.h"
 #include "wire/proxy_rules.h"
 
 #include <arpa/inet.h>
-#include <check.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
 static struct proxy_rules rules;
 
@@ -21,6 +18,8 @@ static void forget_rules(void)
 {
     proxy_rules_free(&rules);
 }
+
+FIXTURE(NULL, forget_rules)
 
 static bool allows(const char *text)
 {
@@ -60,7 +59,7 @@ static const struct {
     {"2001:db8::1", PROXY_ADDRESS_PUBLIC},
 };
 
-START_TEST(an_address_has_its_class_in_every_spelling)
+LOOP_TEST(an_address_has_its_class_in_every_spelling, ARRAY_SIZE(addresses))
 {
     struct in6_addr address;
     ck_assert_int_eq(inet_pton(AF_INET6, addresses[_i].text, &address), 1);
@@ -98,14 +97,14 @@ static const char *const spellings[][2] = {
     {"[a.test]", NULL},
 };
 
-START_TEST(a_host_has_one_spelling_or_none)
+LOOP_TEST(a_host_has_one_spelling_or_none, ARRAY_SIZE(spellings))
 {
     struct proxy_host host;
     bool parsed = proxy_host_parse(spellings[_i][0], strlen(spellings[_i][0]), &host) == 0;
     ck_assert_pstr_eq(parsed ? host.text : NULL, spellings[_i][1]);
 }
 
-START_TEST(a_name_does_not_end_at_a_nul)
+TEST(a_name_does_not_end_at_a_nul)
 {
     static const char name[] = "a.test\0.b.test";
     ck_assert(proxy_host_parse(name, sizeof(name) - 1, &(struct proxy_host){0}) < 0);
@@ -141,7 +140,7 @@ static const struct {
     {"@openai", "POST https://api.anthropic.com/v1/messages", false},
 };
 
-START_TEST(a_rule_allows_what_it_names_and_no_rule_allows_nothing)
+LOOP_TEST(a_rule_allows_what_it_names_and_no_rule_allows_nothing, ARRAY_SIZE(verdicts))
 {
     ck_assert(!allows(verdicts[_i].target));
     add(verdicts[_i].rule);
@@ -155,7 +154,7 @@ static const char *const denials[][2] = {
     {"!@github:me/app", "DELETE https://github.com/me/app"},
 };
 
-START_TEST(a_deny_rule_covers_what_is_the_same_to_a_server)
+LOOP_TEST(a_deny_rule_covers_what_is_the_same_to_a_server, ARRAY_SIZE(denials))
 {
     add("github.com");
     add(denials[_i][0]);
@@ -176,7 +175,7 @@ static const char *const bad_rules[][2] = {
     {"a.test,b.test", "one host"},
 };
 
-START_TEST(a_bad_rule_says_what_is_wrong)
+LOOP_TEST(a_bad_rule_says_what_is_wrong, ARRAY_SIZE(bad_rules))
 {
     ck_assert(proxy_rules_add(&rules, false, bad_rules[_i][0], "test") < 0);
     ck_assert_msg(strstr(error_message(), bad_rules[_i][1]), "%s", error_message());
@@ -192,9 +191,8 @@ static void random_request(unsigned *seed, char text[128])
              PICK(seed, "/", "/x/1", "/it's/a"));
 }
 
-START_TEST(a_deny_rule_never_allows_more_nor_an_allow_rule_less)
+static void check_random_rules(unsigned seed)
 {
-    unsigned seed = (unsigned)_i;
     char request[128];
     random_request(&seed, request);
     for (int count = 0; count < 20; count++) {
@@ -209,7 +207,15 @@ START_TEST(a_deny_rule_never_allows_more_nor_an_allow_rule_less)
     }
 }
 
-START_TEST(the_suggested_rule_allows_what_was_denied)
+TEST(a_deny_rule_never_allows_more_nor_an_allow_rule_less)
+{
+    for (unsigned seed = 0; seed < 300; seed++) {
+        check_random_rules(seed);
+        forget_rules();
+    }
+}
+
+LOOP_TEST(the_suggested_rule_allows_what_was_denied, 50)
 {
     char request[128];
     random_request(&(unsigned){(unsigned)_i}, request);
@@ -237,35 +243,10 @@ static const struct {
     {"10.0.0.0/8", "11.0.0.0", false},
 };
 
-START_TEST(no_proxy_matches_whole_labels_and_ranges)
+LOOP_TEST(no_proxy_matches_whole_labels_and_ranges, ARRAY_SIZE(exemptions))
 {
     struct proxy_host host;
     ck_assert(proxy_host_parse(exemptions[_i].host, strlen(exemptions[_i].host), &host) == 0);
     ck_assert_int_eq(upstream_entry_exempts(exemptions[_i].entry, &host, 443),
                      exemptions[_i].exempt);
-}
-
-int main(void)
-{
-    TCase *all = tcase_create("all");
-    tcase_add_checked_fixture(all, NULL, forget_rules);
-    tcase_add_loop_test(all, an_address_has_its_class_in_every_spelling, 0, ARRAY_SIZE(addresses));
-    tcase_add_loop_test(all, a_host_has_one_spelling_or_none, 0, ARRAY_SIZE(spellings));
-    tcase_add_test(all, a_name_does_not_end_at_a_nul);
-    tcase_add_loop_test(all, a_rule_allows_what_it_names_and_no_rule_allows_nothing, 0,
-                        ARRAY_SIZE(verdicts));
-    tcase_add_loop_test(all, a_deny_rule_covers_what_is_the_same_to_a_server, 0,
-                        ARRAY_SIZE(denials));
-    tcase_add_loop_test(all, a_bad_rule_says_what_is_wrong, 0, ARRAY_SIZE(bad_rules));
-    tcase_add_loop_test(all, a_deny_rule_never_allows_more_nor_an_allow_rule_less, 0, 300);
-    tcase_add_loop_test(all, the_suggested_rule_allows_what_was_denied, 0, 50);
-    tcase_add_loop_test(all, no_proxy_matches_whole_labels_and_ranges, 0, ARRAY_SIZE(exemptions));
-    Suite *suite = suite_create("network rules");
-    suite_add_tcase(suite, all);
-    SRunner *runner = srunner_create(suite);
-    srunner_set_fork_status(runner, CK_NOFORK);
-    srunner_run_all(runner, CK_NORMAL);
-    int failed = srunner_ntests_failed(runner);
-    srunner_free(runner);
-    return failed != 0;
 }

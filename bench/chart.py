@@ -22,6 +22,12 @@ def box(x: float, y: float, width: float, height: float, colour: str) -> str:
             f'fill="{colour}"/>')
 
 
+def two_digits(ratio: float) -> str:
+    """Runs differ by too much for a third."""
+    rounded = float(f"{ratio:.2g}")
+    return f"{rounded:g}"
+
+
 def bars_of(result: Result) -> dict[str, float]:
     return {name: ratio for name in result.cells
             if name in COLOURS and name != result.row.baseline and (ratio := result.ratio(name))}
@@ -52,7 +58,7 @@ def draw(results: list[Result]) -> str:
         for name, ratio in bars.items():
             start, end = sorted((position(1), position(ratio)))
             parts += [box(start, y, max(end - start, 1), BAR - 1, COLOURS[name]),
-                      text(end + 4, y + BAR - 2, f"{ratio:.3g}", size=10)]
+                      text(end + 4, y + BAR - 2, two_digits(ratio), size=10)]
             y += BAR
         y += GAP
     return "\n".join([

@@ -70,7 +70,7 @@ endforeach()
 
 set_tests_properties(e2e.install e2e.oci_engines PROPERTIES LABELS unsanitized)
 
-# e2e/test_layout.py reads these.
+# e2e/distribution/test_layout.py reads these.
 foreach(program interpose interpose-sentry interpose-proxy)
   if(TARGET ${program})
     target_link_options(${program} PRIVATE LINKER:-Map,${CMAKE_CURRENT_BINARY_DIR}/${program}.map)

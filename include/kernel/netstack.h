@@ -11,9 +11,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* For the guest's /etc/resolv.conf. */
-#define NETSTACK_RESOLVER "198.19.0.1"
-
 /* Reads the launch records of proxy_channel.h, and starts to listen to the proxy. */
 void netstack_start(void);
 /* Parks, for two seconds at most, until what guests sent to the outside is with the proxy. */

@@ -109,7 +109,5 @@ void overlay_journal_remove(struct overlay_journal *journal, struct overlay_entr
 struct overlay_record overlay_record_for_lower(const struct statx *lower, size_t path_length);
 /* An inode record that says nothing yet about this upper file. */
 struct overlay_record overlay_record_for_inode(const struct statx *upper);
-/* Whether a lower file still has the number, mode, size and times that the record gives. */
-bool overlay_record_matches(const struct overlay_record *record, const struct statx *lower);
 /* Writes the stored form, of sizeof(*record) + record->tail_length bytes. */
 void overlay_record_encode(const struct overlay_record *record, const void *tail, void *bytes);

@@ -113,7 +113,7 @@ bool multicast_is_wanted(const struct inet_socket *self, const struct in6_addr *
                          int interface);
 void multicast_leave_all(struct inet_socket *self);
 
-/* udp.c */
+/* netstack/udp/udp.c */
 
 extern struct list udp_sockets;
 extern const struct socket_operations udp_operations;

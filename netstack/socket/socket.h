@@ -29,7 +29,7 @@ enum {
 /* The options of SOL_SOCKET. An accepted TCP socket starts with its listener's. */
 struct socket_options {
     int send_buffer, receive_buffer;
-    bool send_buffer_set, receive_buffer_set;
+    bool send_buffer_set;
     int64_t send_timeout, receive_timeout; /* DEADLINE_NEVER for none */
     struct linger linger;
     int receive_low_water;

@@ -160,7 +160,6 @@ static int set_special(struct socket *socket, const struct socket_option *option
     case SO_RCVBUF:
     case SO_RCVBUFFORCE:
         options->receive_buffer = buffer_size(value, option->name != SO_RCVBUF, RECEIVE_BUFFER_MIN);
-        options->receive_buffer_set = true;
         return 0;
     case SO_RCVLOWAT:
         options->receive_low_water = value < 0 ? INT_MAX : MAX(value, 1);

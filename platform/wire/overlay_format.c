@@ -48,14 +48,6 @@ struct overlay_record overlay_record_for_inode(const struct statx *upper)
     return record;
 }
 
-bool overlay_record_matches(const struct overlay_record *record, const struct statx *lower)
-{
-    struct overlay_record now = overlay_record_for_lower(lower, 0);
-    return now.inode == record->inode && now.mode == record->mode && now.size == record->size &&
-           times_equal(now.modified, record->modified) &&
-           times_equal(now.other_time, record->other_time);
-}
-
 static uint32_t head_checksum(const struct overlay_record *record)
 {
     size_t skipped = sizeof(record->head_checksum);

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *machine_fact(const char *name)
+/* The TEXT of a record, or NULL. */
+static const char *machine_fact(const char *name)
 {
     LAUNCH_FOR_EACH(record, "machine") {
         if (strcmp(record->fields[0], name) == 0)

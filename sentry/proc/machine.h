@@ -10,8 +10,6 @@
 
 #include "tree.h"
 
-/* The TEXT of a record, or NULL. */
-const char *machine_fact(const char *name);
 /* Shows the fact that the entry's context names, or else the entry's text. */
 int machine_show_fact(const struct proc_node *node, struct text *text);
 uint64_t machine_available_bytes(void);

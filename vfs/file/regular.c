@@ -13,7 +13,8 @@
 /* Below this, passing the kernel lock to another core costs more than the read. */
 #define UNLOCKED_READ_BYTES ((int64_t)(32 * KIB))
 
-int regular_check_length(int64_t length)
+/* Checks that a file may grow to this length under RLIMIT_FSIZE, and raises SIGXFSZ if not. */
+static int regular_check_length(int64_t length)
 {
     if ((uint64_t)length <= caller->limit(RLIMIT_FSIZE))
         return 0;

@@ -3,8 +3,6 @@
 
 #include "vfs/core/dentry.h"
 
-/* Checks that a file may grow to this length under RLIMIT_FSIZE, and raises SIGXFSZ if not. */
-MUST_CHECK int regular_check_length(int64_t length);
 /* Moves the offset for O_APPEND, shortens io to RLIMIT_FSIZE and drops set-id bits. */
 MUST_CHECK int regular_begin_write(struct file *file, struct io *io, int64_t *offset, int flags);
 

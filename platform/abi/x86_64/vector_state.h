@@ -7,7 +7,6 @@
 #define VECTOR_END_MAGIC 0x46505845U
 #define VECTOR_LAYOUT_OFFSET 464
 #define VECTOR_LEGACY_BYTES 512
-#define VECTOR_HEADER_BYTES 64
 
 /* Linux describes the image in bytes that the processor leaves to software. */
 struct vector_layout {

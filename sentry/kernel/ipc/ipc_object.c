@@ -132,7 +132,8 @@ bool ipc_caller_owns(const struct ipc_object *object, int capability)
            credentials_capable(credentials, capability);
 }
 
-int ipc_check_owner(const struct ipc_object *object)
+/* For IPC_SET and IPC_RMID: -EINVAL or -EPERM unless the caller may change the object. */
+static int ipc_check_owner(const struct ipc_object *object)
 {
     if (!object)
         return -EINVAL;

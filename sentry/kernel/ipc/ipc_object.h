@@ -54,8 +54,6 @@ void ipc_forget(const struct ipc_kind *kind, struct ipc_object *object);
 /* access is IPC_MAY_* bits. */
 bool ipc_permits(const struct ipc_object *object, unsigned access);
 bool ipc_caller_owns(const struct ipc_object *object, int capability);
-/* For IPC_SET and IPC_RMID: -EINVAL or -EPERM unless the caller may change the object. */
-MUST_CHECK int ipc_check_owner(const struct ipc_object *object);
 MUST_CHECK int ipc_set_permissions(struct ipc_object *object, const struct ipc_perm *wanted);
 int ipc_remove(const struct ipc_kind *kind, int id);
 /*

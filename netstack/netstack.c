@@ -13,7 +13,7 @@ void netstack_start(void)
 {
     uint64_t share = launch_limit("memory", UINT64_MAX) / 2;
     netstack_memory_set_limit(MIN(share, NETSTACK_MEMORY_MAX));
-    channel_start();
+    outside_channel_start();
 }
 
 void netstack_drain(void)
@@ -25,6 +25,6 @@ void netstack_stop(void)
 {
     rights_collect();
     tcp_finish_all();
-    channel_stop();
+    outside_channel_stop();
     dns_forget_names();
 }

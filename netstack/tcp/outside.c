@@ -53,7 +53,7 @@ static struct outside_stream *find(uint64_t id)
 
 static void send_reset(uint64_t id)
 {
-    channel_send(&(struct proxy_message){.id = id, .kind = PROXY_RESET});
+    outside_channel_send(&(struct proxy_message){.id = id, .kind = PROXY_RESET});
 }
 
 /* Returns what the host's read returned, or -ENOBUFS. */
@@ -95,7 +95,7 @@ static void meet_end(struct tcp_socket *self, ssize_t result)
     } else {
         /* Only the channel can tell an orderly end from a reset. */
         outside_events++;
-        channel_read();
+        outside_channel_read();
         if (self->stream)
             tcp_input_fin(self);
     }
@@ -315,14 +315,14 @@ int outside_connect(struct tcp_socket *self)
     const struct endpoint *remote = &self->inet.remote;
     struct proxy_message request = {.id = ++last_id, .kind = PROXY_CONNECT, .port = remote->port};
     name_host(&remote->address, &request);
-    if (channel_state() == CHANNEL_ABSENT) {
+    if (outside_channel_state() == CHANNEL_ABSENT) {
         report_denied(remote, request.host);
         return -PROXY_DENIED;
     }
     struct outside_stream *stream = create_stream(request.id);
     if (!stream)
         return -ENOBUFS;
-    int result = channel_send(&request);
+    int result = outside_channel_send(&request);
     if (result < 0) {
         netstack_free(stream, sizeof(*stream));
         return result;

@@ -6,17 +6,17 @@
 
 /* outside_channel.c */
 
-void channel_start(void);
-void channel_stop(void);
-enum channel_state {
+void outside_channel_start(void);
+void outside_channel_stop(void);
+enum outside_channel_state {
     CHANNEL_ABSENT, /* this run has no proxy */
     CHANNEL_OPEN,
     CHANNEL_LOST,
-} channel_state(void);
+} outside_channel_state(void);
 /* Never blocks: what the channel cannot take yet waits, in order. Fails with -ENOBUFS. */
-int channel_send(const struct proxy_message *message);
+int outside_channel_send(const struct proxy_message *message);
 /* Hands every message that has arrived to outside_receive. */
-void channel_read(void);
+void outside_channel_read(void);
 
 /* outside.c */
 

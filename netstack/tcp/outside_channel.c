@@ -11,16 +11,16 @@
 
 #include <string.h>
 
-static enum channel_state state = CHANNEL_ABSENT;
+static enum outside_channel_state state = CHANNEL_ABSENT;
 static struct host_watch watch;
 static struct packet_queue unsent;
 
-enum channel_state channel_state(void)
+enum outside_channel_state outside_channel_state(void)
 {
     return state;
 }
 
-void channel_stop(void)
+void outside_channel_stop(void)
 {
     if (state != CHANNEL_OPEN)
         return;
@@ -40,7 +40,7 @@ static void flush(void)
     }
 }
 
-int channel_send(const struct proxy_message *message)
+int outside_channel_send(const struct proxy_message *message)
 {
     if (state != CHANNEL_OPEN)
         return -ENETUNREACH;
@@ -74,7 +74,7 @@ static ssize_t receive(struct proxy_message *message, int *descriptor)
     return length;
 }
 
-void channel_read(void)
+void outside_channel_read(void)
 {
     while (state == CHANNEL_OPEN) {
         struct proxy_message message;
@@ -89,7 +89,7 @@ void channel_read(void)
         }
         if (descriptor >= 0)
             host_close(descriptor);
-        channel_stop();
+        outside_channel_stop();
         outside_reset_all();
     }
 }
@@ -98,10 +98,10 @@ static void ready(UNUSED struct host_watch *ready_watch, uint32_t events)
 {
     flush();
     if (events & (POLLIN | POLLHUP | POLLERR))
-        channel_read();
+        outside_channel_read();
 }
 
-void channel_start(void)
+void outside_channel_start(void)
 {
     if (!launch_next("proxy", NULL))
         return;

@@ -34,7 +34,7 @@ static void adopt(struct mm *mm, struct space *space)
     space->is_writable = is_writable;
 }
 
-static struct mm *allocate(void)
+static struct mm *mm_allocate(void)
 {
     struct mm *mm = calloc(1, sizeof(*mm));
     if (!mm)
@@ -69,7 +69,7 @@ void mm_put(struct mm *mm)
 
 int mm_create(struct mm **mm, struct thread **thread)
 {
-    *mm = allocate();
+    *mm = mm_allocate();
     if (!*mm)
         return -ENOMEM;
     int error = thread_create_in_fresh_space(thread);
@@ -103,7 +103,7 @@ static void inherit(struct mm *child, const struct mm *parent)
 
 int mm_fork(struct mm *parent, struct mm **mm, struct thread **thread)
 {
-    struct mm *child = allocate();
+    struct mm *child = mm_allocate();
     if (!child)
         return -ENOMEM;
     sleep_lock_take(&parent->lock);

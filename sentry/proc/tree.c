@@ -223,7 +223,7 @@ static int directory_refresh(struct dentry *dentry)
     return 0;
 }
 
-static int file_generate(struct node *plain, struct text *text)
+static int entry_generate(struct node *plain, struct text *text)
 {
     const struct proc_node *node = proc_node_of(plain);
     struct task *task = node->tid ? proc_task(node) : NULL;
@@ -237,7 +237,7 @@ static int file_generate(struct node *plain, struct text *text)
     return 0;
 }
 
-static int file_store(struct node *plain, const char *bytes, UNUSED size_t length)
+static int entry_store(struct node *plain, const char *bytes, UNUSED size_t length)
 {
     const struct proc_node *node = proc_node_of(plain);
     struct task *task = proc_task(node);
@@ -246,7 +246,7 @@ static int file_store(struct node *plain, const char *bytes, UNUSED size_t lengt
 
 static int file_open(struct file *file)
 {
-    static const struct generator generator = {.generate = file_generate, .store = file_store};
+    static const struct generator generator = {.generate = entry_generate, .store = entry_store};
     const struct proc_node *node = proc_node_of(file->node);
     struct task *task = node->tid ? proc_task(node) : NULL;
     if (task && is_shut_out(node, task))

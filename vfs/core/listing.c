@@ -14,7 +14,7 @@
 static size_t total_bytes;
 
 /* Returns the block, with room for needed bytes; or NULL, and leaves it as it was. */
-static void *grow(void *block, size_t *capacity, size_t needed)
+static void *grow_block(void *block, size_t *capacity, size_t needed)
 {
     if (needed <= *capacity)
         return block;
@@ -34,11 +34,12 @@ static void *grow(void *block, size_t *capacity, size_t needed)
 void listing_add(struct listing *listing, const char *name, uint64_t number, unsigned char type)
 {
     size_t length = strlen(name);
-    char *names = grow(listing->names, &listing->name_bytes, listing->names_length + length + 1);
+    char *names =
+        grow_block(listing->names, &listing->name_bytes, listing->names_length + length + 1);
     if (names)
         listing->names = names;
-    struct listing_entry *entries =
-        grow(listing->entries, &listing->entry_bytes, (listing->count + 1) * sizeof(*entries));
+    struct listing_entry *entries = grow_block(listing->entries, &listing->entry_bytes,
+                                               (listing->count + 1) * sizeof(*entries));
     if (entries)
         listing->entries = entries;
     if (!names || !entries) {

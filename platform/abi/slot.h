@@ -141,7 +141,7 @@ struct slot {
     struct task_mirror mirror;
     struct cache_hint cache_hint;
     struct fault fault;
-    uint64_t fs_base, gs_base;
+    struct segment_bases bases;
     _Alignas(64) uint64_t call_count, trap_count; /* for --diagnostic statistics */
     uint32_t prefetch_uses[PREFETCH_USES];
     _Alignas(64) unsigned char data[SLOT_DATA_BYTES];

@@ -145,10 +145,8 @@ enum slot_event thread_jump(struct thread *thread, unsigned parts, const struct 
         offset = guest_memory_reserve(thread, context->vector_length, 64);
         memcpy(slot->data + offset, context->vector_state, context->vector_length);
     }
-    if (parts & CONTEXT_BASES) {
-        slot->fs_base = context->fs_base;
-        slot->gs_base = context->gs_base;
-    }
+    if (parts & CONTEXT_BASES)
+        slot->bases = context->bases;
     slot->registers = thread->registers;
     slot->operands[0] = parts;
     slot->operands[1] = offset;
@@ -204,8 +202,7 @@ int thread_get_context(struct thread *thread, struct context *context)
     int64_t length = exchange_command(thread, COMMAND_GET_CONTEXT);
     if (length <= 0 || length > VECTOR_STATE_MAX)
         return -ESRCH;
-    context->fs_base = thread->slot->fs_base;
-    context->gs_base = thread->slot->gs_base;
+    context->bases = thread->slot->bases;
     context->vector_length = length;
     memcpy(context->vector_state, thread->slot->data, length);
     return 0;

@@ -88,7 +88,7 @@ struct thread {
 
 /* What the registers leave out. */
 struct context {
-    uint64_t fs_base, gs_base;
+    struct segment_bases bases;
     size_t vector_length;
     unsigned char vector_state[VECTOR_STATE_MAX];
 };

@@ -2,11 +2,11 @@
  * The template's start: the only stub code that runs before the trap filter. It maps the shared
  * memory, installs the handlers, drops the stack that exec gave it, and waits to be forked.
  */
+#include "platform/abi/x86_64/identity.h"
 #include "platform/stub/x86_64/entry.h"
 #include "stub.h"
 
 #include <asm/signal.h>
-#include <linux/audit.h>
 #include <linux/auxvec.h>
 #include <linux/filter.h>
 #include <linux/mman.h>
@@ -17,7 +17,7 @@
 /* Traps every call but a 64-bit one from the gate page, where the host-call table decides. */
 static const struct sock_filter trap_filter[] = {
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 5),
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CPU_AUDIT_ARCH, 0, 5),
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, POINTER_LOW + 4),
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, STUB_BASE >> 32, 0, 3),
     BPF_STMT(BPF_LD | BPF_W | BPF_ABS, POINTER_LOW),

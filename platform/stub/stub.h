@@ -32,7 +32,7 @@ struct stub_thread {
     struct signal_context *frame; /* what holds the guest's vector state; NULL if the CPU does */
     volatile bool kicked;
     struct slot *slot;
-    uint64_t fs_base, gs_base; /* as last set; a gs_base of 0 means that GS points here */
+    struct segment_bases bases; /* as last set; a gs of 0 means that GS points here */
     uint32_t patches_seen;
     uint64_t lookup_count;
 };

@@ -2,6 +2,7 @@
 #include "elf.h"
 
 #include "kernel/report.h"
+#include "platform/abi/x86_64/identity.h"
 
 #include <errno.h>
 #include <string.h>
@@ -19,11 +20,11 @@ static bool is_loadable(const Elf64_Ehdr *header)
     if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
         return false;
     if (header->e_ident[EI_CLASS] == ELFCLASS32 &&
-        (header->e_machine == EM_386 || header->e_machine == EM_X86_64)) {
+        (header->e_machine == CPU_ELF_MACHINE_32_BIT || header->e_machine == CPU_ELF_MACHINE)) {
         report_unsupported("32-bit programs");
         return false;
     }
-    return header->e_machine == EM_X86_64 &&
+    return header->e_machine == CPU_ELF_MACHINE &&
            (header->e_type == ET_EXEC || header->e_type == ET_DYN) &&
            header->e_phentsize == sizeof(Elf64_Phdr) && header->e_phnum <= ELF_SEGMENTS_MAX;
 }

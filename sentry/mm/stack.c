@@ -2,6 +2,7 @@
 
 #include "kernel/caller.h"
 #include "kernel/host.h"
+#include "platform/abi/x86_64/identity.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,6 @@
 #define STRINGS_ROOM_MAX (6 * MIB)
 #define RANDOM_BYTES 16
 #define CLOCK_TICKS 100
-#define PLATFORM_NAME "x86_64"
 
 size_t stack_room_for_strings(uint64_t limit)
 {
@@ -89,7 +89,7 @@ int stack_build(struct mm *mm, const struct stack_contents *contents)
     mm->environment_end = push(&builder, contents->program_name, name_size);
     mm->arguments_end = mm->environment_start = push(&builder, variables->bytes, variables->length);
     mm->arguments_start = push(&builder, arguments->bytes, arguments->length);
-    guest_address platform = push(&builder, PLATFORM_NAME, sizeof(PLATFORM_NAME));
+    guest_address platform = push(&builder, CPU_NAME, sizeof(CPU_NAME));
     fill_auxiliary(mm, contents, mm->environment_end, platform,
                    push(&builder, random, sizeof(random)));
 

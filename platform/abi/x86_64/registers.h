@@ -42,6 +42,10 @@ struct registers {
     uint64_t rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, flags;
 };
 
+struct segment_bases {
+    uint64_t fs, gs;
+};
+
 /* Linux's struct ucontext, as the kernel lays it out: glibc's is longer. */
 struct signal_context {
     uint64_t flags;
@@ -89,6 +93,36 @@ static inline uint64_t *registers_stack_pointer(struct registers *registers)
 static inline uint64_t *registers_program_counter(struct registers *registers)
 {
     return &registers->rip;
+}
+
+static inline uint64_t *bases_thread_pointer(struct segment_bases *bases)
+{
+    return &bases->fs;
+}
+
+/* Returns false if DWARF gives no general register that number. */
+static inline bool registers_by_dwarf_number(const struct registers *all, size_t number,
+                                             uint64_t *value)
+{
+    const uint64_t in_order[] = {all->rax, all->rdx, all->rcx, all->rbx, all->rsi, all->rdi,
+                                 all->rbp, all->rsp, all->r8,  all->r9,  all->r10, all->r11,
+                                 all->r12, all->r13, all->r14, all->r15, all->rip};
+    if (number >= ARRAY_SIZE(in_order))
+        return false;
+    *value = in_order[number];
+    return true;
+}
+
+/* Where a function that has just been called finds its return address. */
+static inline uint64_t registers_return_slot(const struct registers *registers)
+{
+    return registers->rsp;
+}
+
+static inline void registers_return_to(struct registers *registers, uint64_t address)
+{
+    registers->rip = address;
+    registers->rsp += sizeof(address);
 }
 
 static inline void registers_restart_syscall(struct registers *registers, long number)

@@ -34,7 +34,7 @@ static void set_base(int which, uint64_t value)
 
 void stub_set_thread_pointer(struct stub_thread *self, uint64_t value)
 {
-    self->fs_base = value;
+    self->bases.fs = value;
     set_base(ARCH_SET_FS, value);
 }
 
@@ -58,12 +58,11 @@ static void save_vector_state(void *image)
 int64_t stub_get_context(struct stub_thread *self)
 {
     if (has_base_instructions) {
-        __asm__ volatile("rdfsbase %0; rdgsbase %1" : "=r"(self->fs_base), "=r"(self->gs_base));
-        if (self->gs_base == (uint64_t)self)
-            self->gs_base = 0;
+        __asm__ volatile("rdfsbase %0; rdgsbase %1" : "=r"(self->bases.fs), "=r"(self->bases.gs));
+        if (self->bases.gs == (uint64_t)self)
+            self->bases.gs = 0;
     }
-    self->slot->fs_base = self->fs_base;
-    self->slot->gs_base = self->gs_base;
+    self->slot->bases = self->bases;
     if (self->frame)
         memcpy(self->slot->data, (void *)self->frame->vector_state, layout.extended_size);
     else
@@ -111,9 +110,9 @@ void stub_set_context(struct stub_thread *self, unsigned parts, const void *imag
     else if (parts & CONTEXT_FRESH_VECTOR_STATE)
         vector_state_reset((void *)self->frame->vector_state, &layout);
     if (parts & CONTEXT_BASES) {
-        stub_set_thread_pointer(self, self->slot->fs_base);
-        self->gs_base = self->slot->gs_base;
-        set_base(ARCH_SET_GS, self->gs_base ? self->gs_base : (uint64_t)self);
+        stub_set_thread_pointer(self, self->slot->bases.fs);
+        self->bases.gs = self->slot->bases.gs;
+        set_base(ARCH_SET_GS, self->bases.gs ? self->bases.gs : (uint64_t)self);
     }
     leave(self);
 }

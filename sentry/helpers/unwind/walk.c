@@ -94,14 +94,7 @@ static int access_memory(UNUSED unw_addr_space_t own, unw_word_t address, unw_wo
 static int access_register(UNUSED unw_addr_space_t own, unw_regnum_t number, unw_word_t *value,
                            int writing, void *context)
 {
-    const struct registers *all = context;
-    const uint64_t in_dwarf_order[] = {all->rax, all->rdx, all->rcx, all->rbx, all->rsi, all->rdi,
-                                       all->rbp, all->rsp, all->r8,  all->r9,  all->r10, all->r11,
-                                       all->r12, all->r13, all->r14, all->r15, all->rip};
-    if (writing || (size_t)number >= ARRAY_SIZE(in_dwarf_order))
-        return -UNW_EBADREG;
-    *value = in_dwarf_order[number];
-    return 0;
+    return !writing && registers_by_dwarf_number(context, number, value) ? 0 : -UNW_EBADREG;
 }
 
 void walk_start(void)
@@ -148,11 +141,12 @@ static void send_frame(uint64_t address, bool is_return)
 static bool leave_bad_call(struct registers *registers)
 {
     uint64_t caller;
-    if (remote_area(registers->rip) || !remote_read(&caller, registers->rsp, sizeof(caller)))
+    uint64_t target = *registers_program_counter(registers);
+    if (remote_area(target) ||
+        !remote_read(&caller, registers_return_slot(registers), sizeof(caller)))
         return false;
-    send_frame(registers->rip, false);
-    registers->rip = caller;
-    registers->rsp += sizeof(caller);
+    send_frame(target, false);
+    registers_return_to(registers, caller);
     return true;
 }
 

@@ -132,8 +132,8 @@ static int prepare_registers(struct task *task, struct task *parent,
     if (!task->borrows_thread || (request->flags & CLONE_SETTLS))
         resumption->parts = CONTEXT_BASES | CONTEXT_VECTOR_STATE;
     if (request->flags & CLONE_SETTLS)
-        resumption->context.fs_base = request->thread_pointer;
-    return resumption->context.fs_base < USER_ADDRESS_END ? 0 : -EPERM;
+        *bases_thread_pointer(&resumption->context.bases) = request->thread_pointer;
+    return *bases_thread_pointer(&resumption->context.bases) < USER_ADDRESS_END ? 0 : -EPERM;
 }
 
 static int make_memory(struct birth *birth, struct task *parent)

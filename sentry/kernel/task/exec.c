@@ -169,7 +169,7 @@ static void switch_memory(struct execution *execution, struct task *task)
     task->thread->registers =
         registers_for_program(first->bias + first->header.e_entry, mm->stack_start);
     task->resumption.loaded = false;
-    task->resumption.context.fs_base = task->resumption.context.gs_base = 0;
+    task->resumption.context.bases = (struct segment_bases){0};
     task->resumption.parts = CONTEXT_BASES | CONTEXT_FRESH_VECTOR_STATE;
 }
 

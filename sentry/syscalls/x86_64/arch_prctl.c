@@ -22,7 +22,7 @@ long sys_arch_prctl(const struct syscall *call)
     if (!context)
         return -ESRCH;
     uint64_t *base =
-        request == ARCH_SET_FS || request == ARCH_GET_FS ? &context->fs_base : &context->gs_base;
+        request == ARCH_SET_FS || request == ARCH_GET_FS ? &context->bases.fs : &context->bases.gs;
     if (!sets)
         return guest_write(value, base, sizeof(*base));
     *base = value;

@@ -17,7 +17,7 @@ void core_describe_registers(const struct task *task, elf_gregset_t general, elf
         .rdx = own->rdx, .rax = own->rax, .rcx = own->rcx, .rsp = own->rsp,
         .rip = own->rip, .eflags = own->flags, .orig_rax = UINT64_MAX,
         .cs = USER_CODE_SEGMENT, .ss = USER_STACK_SEGMENT,
-        .fs_base = context->fs_base, .gs_base = context->gs_base,
+        .fs_base = context->bases.fs, .gs_base = context->bases.gs,
     };
     /* clang-format on */
     memcpy(general, &shown, sizeof shown);

@@ -79,7 +79,7 @@ struct file {
     uint64_t read_map_name, read_map_writer_opens;
 
     /* The VFS's own. */
-    struct sleep_lock offset_lock; /* of a regular file or directory */
+    struct sleep_lock offset_lock; /* of a regular file */
     struct file_owner *owner;      /* who is sent SIGIO */
     bool found_full;               /* a write has had to wait, or failed with EAGAIN */
     bool created;                  /* by the open that made this */

@@ -1,7 +1,7 @@
 /*
  * Blocking, waking and time inside the sentry.
  *
- * There is one lock, the kernel lock. Every syscall handler, timer and host watch runs under it.
+ * Every syscall handler, timer and host watch runs under one mutex, the kernel lock.
  * A handler runs on its task's own small stack (a fiber), and gives the lock up only inside the
  * functions marked "parks" here, or between kernel_unlock and kernel_lock. So state needs no lock
  * of its own, but anything may have changed after a call that parks: hold references across it.
@@ -63,7 +63,10 @@ void wait_on_uninterruptibly(struct wait_queue *queue);
 /* Parks for a moment, so that a long loop lets other tasks in. Returns 0 or -ERESTARTSYS. */
 MUST_CHECK int wait_breathe(void);
 
-/* A lock that may be held across parking. A zeroed one is free. Taking it parks. */
+/*
+ * A lock that may be held across parking. A zeroed one is free. Taking it parks.
+ * docs/architecture.md lists them all, in the order in which they nest.
+ */
 struct sleep_lock {
     bool held;
     struct wait_queue queue;

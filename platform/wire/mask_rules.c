@@ -126,7 +126,7 @@ static size_t copy_without_users(char *to, const char *line, size_t length)
 static size_t line_length(const char *text, size_t length)
 {
     for (size_t i = 0; i < length; i++) {
-        if (text[i] == '\n' && (i == 0 || text[i - 1] != '\\'))
+        if (text[i] == '\n' && !ends_with(text, i, "\\") && !ends_with(text, i, "\\\r"))
             return i + 1;
     }
     return length;

@@ -78,6 +78,7 @@ TEST(git_credentials_go_in_any_case_and_after_a_section)
 TEST(a_continued_credential_goes_whole)
 {
     ck_assert_str_eq(stripped("password = ab\\\ncd\nname = x\n"), "name = x\n");
+    ck_assert_str_eq(stripped("password = ab\\\r\ncd\r\nname = x\r\n"), "name = x\r\n");
 }
 
 TEST(a_url_loses_its_user_unless_that_is_an_ssh_login)

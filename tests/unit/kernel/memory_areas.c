@@ -143,3 +143,10 @@ TEST(a_fork_inherits_neither_locks_nor_what_is_marked_dont_fork)
     ck_assert_uint_eq(mm_total_bytes(&child, AREA_LOCKED, 0), 0);
     areas_release(&child);
 }
+
+TEST(two_shared_anonymous_mappings_stay_apart)
+{
+    areas_insert(&mm, &(struct area){PAGE(1), PAGE(2), .flags = AREA_SHARED});
+    areas_insert(&mm, &(struct area){PAGE(2), PAGE(3), .flags = AREA_SHARED});
+    ck_assert_str_eq(layout(&mm), "1-2 2-3 ");
+}

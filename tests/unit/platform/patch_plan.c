@@ -89,10 +89,19 @@ TEST(a_short_branch_leaves_through_an_exit)
     ck_assert_uint_eq(trampoline_target(exit + JUMP_BYTES), SITE - 32);
 }
 
+TEST(each_short_branch_has_an_exit_of_its_own)
+{
+    ck_assert(make(BYTES(MOV_EAX "\x74\x10\x75\x20"), BYTES("")));
+    ck_assert_uint_eq(trampoline_target(7 + plan.trampoline.code[6] + JUMP_BYTES), SITE - 2 + 0x10);
+    ck_assert_uint_eq(trampoline_target(9 + plan.trampoline.code[8] + JUMP_BYTES), SITE + 0x20);
+}
+
 TEST(a_long_branch_keeps_its_target)
 {
     ck_assert(make(BYTES("\x0f\x85\0\2\0\0"), BYTES(""))); /* jne +0x200 */
     ck_assert_uint_eq(trampoline_target(6), SITE + 0x200);
+    ck_assert(patch_plan_move(&plan, 0x7000, 0));
+    ck_assert_uint_eq(trampoline_target(6), SITE + 0x7200);
 }
 
 TEST(nothing_that_leaves_the_straight_run_is_moved)

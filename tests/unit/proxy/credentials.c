@@ -87,3 +87,11 @@ TEST(a_credential_in_the_query_is_refused_in_any_spelling)
     ck_assert_str_eq(forwarded("?a;api_key[]=x", "A: b"), REFUSED);
     ck_assert_str_eq(forwarded("?q=access_token&api_keys=1", "A: b"), "");
 }
+
+TEST(a_basic_user_that_is_as_long_as_a_token_is_another_credential)
+{
+    /* 36 times t, and :mine */
+    ck_assert_str_eq(
+        sent("Authorization: Basic dHR0dHR0dHR0dHR0dHR0dHR0dHR0dHR0dHR0dHR0dHR0dHR0Om1pbmU="),
+        REFUSED);
+}

@@ -130,3 +130,33 @@ TEST(a_deny_rule_needs_no_ceiling_and_is_none)
     add(&rules, "a.test");
     ck_assert_ptr_eq(proxy_rules_confine(&rules, &ceiling), &rules.items[1]);
 }
+
+TEST(a_rule_ignores_case_only_if_its_ceiling_does)
+{
+    add(&ceiling, "GET a.test/me/*");
+    add(&rules, "GET a.test/me/app");
+    rules.items[0].fold_case = true;
+    ck_assert_int_eq(judge("https://a.test/ME/app").verdict, PROXY_ALLOW);
+    ck_assert_ptr_null(proxy_rules_confine(&rules, &ceiling));
+    ck_assert_int_eq(judge("https://a.test/ME/app").verdict, PROXY_REFUSE);
+}
+
+TEST(a_name_may_lead_to_loopback_only_if_all_of_that_port_is_allowed)
+{
+    struct proxy_decision by_name = {.verdict = PROXY_ALLOW};
+    add(&rules, "GET localhost:8000");
+    ck_assert_ptr_nonnull(proxy_judge_address(&rules, &by_name, &in6addr_loopback, 8000, true));
+    add(&rules, "localhost:8000");
+    ck_assert_ptr_null(proxy_judge_address(&rules, &by_name, &in6addr_loopback, 8000, true));
+}
+
+TEST(a_host_has_labels_of_63_letters_and_253_in_all)
+{
+    char name[254];
+    struct proxy_host host;
+    memset(name, 'a', sizeof(name));
+    ck_assert_int_eq(proxy_host_parse(name, 64, &host), -1);
+    name[63] = name[127] = name[191] = '.';
+    ck_assert_int_eq(proxy_host_parse(name, 253, &host), 0);
+    ck_assert_int_eq(proxy_host_parse(name, 254, &host), -1);
+}

@@ -131,3 +131,10 @@ TEST(a_compressed_or_masked_frame_cannot_be_searched)
     buffer_clear(&input);
     ck_assert(!receive(BYTES("\x81\x81\1\2\3\4x")));
 }
+
+TEST(a_frame_of_65536_bytes_has_the_longest_length)
+{
+    static const char frame[10 + 65536] = "\x82\x7f\0\0\0\0\0\1\0\0";
+    ck_assert(receive(frame, sizeof(frame)));
+    expect_output(frame, sizeof(frame));
+}

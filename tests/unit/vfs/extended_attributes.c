@@ -60,3 +60,11 @@ TEST(trusted_attributes_are_hidden_from_an_ordinary_user)
     ck_assert_int_eq(set("other.a", "y", 0), -EOPNOTSUPP);
     ck_assert_uint_eq(vfs_list_extended(dentry, names), 0);
 }
+
+TEST(a_symlink_has_no_user_attributes)
+{
+    make_symlink("link", "file");
+    dentry = file_at(open_path("link", O_PATH | O_NOFOLLOW))->dentry;
+    ck_assert_int_eq(set("user.a", "x", 0), -EPERM);
+    ck_assert_str_eq(get("user.a"), "ENODATA");
+}

@@ -197,3 +197,28 @@ TEST(any_changes_leave_what_a_map_of_the_bytes_says)
         ck_assert_str_eq(held(), expected);
     }
 }
+
+TEST(a_lock_of_an_open_file_goes_with_its_last_descriptor)
+{
+    set(range(F_WRLCK, 0, 1), true, false);
+    descriptor_close(0);
+    ck_assert_str_eq(held(), "");
+}
+
+TEST(at_the_limit_a_split_fails_and_changes_nothing)
+{
+    int error = 0;
+    lock(F_WRLCK, 0, 10);
+    for (int files = 0; !error && files < 2000; files++) {
+        int descriptor = open_path(".", O_TMPFILE | O_RDWR);
+        struct file *file = file_at(descriptor);
+        for (struct flock next = range(F_WRLCK, 0, 1); !error && next.l_start < 128;
+             next.l_start += 2)
+            error = file_set_range_lock(file, descriptor, &next, false, false);
+    }
+    ck_assert_int_eq(error, -ENOLCK);
+    ck_assert_ptr_nonnull(strstr(task.last_limit, "file locks"));
+    ck_assert_int_eq(lock(F_UNLCK, 4, 1), -ENOLCK);
+    ck_assert_str_eq(held(), "W0+10 ");
+    ck_assert_int_eq(lock(F_UNLCK, 0, 10), 0);
+}

@@ -234,3 +234,19 @@ TEST(after_a_hangup_the_slave_reads_the_end_and_cannot_write)
     ck_assert_str_eq(input(), "");
     ck_assert_int_eq(write_bytes(SLAVE, BYTES("x")), -EIO);
 }
+
+TEST(stopped_output_starts_again_at_a_signal_key_or_with_ixany_at_any)
+{
+    ck_assert_str_eq(type("\23\3"), "^C");
+    modes->c_iflag |= IXANY;
+    ck_assert_str_eq(type("\23a"), "a");
+}
+
+TEST(with_a_timeout_one_byte_makes_raw_input_ready)
+{
+    modes->c_lflag = 0;
+    modes->c_cc[VMIN] = 5;
+    modes->c_cc[VTIME] = 1;
+    type("a");
+    ck_assert(file_poll(file_at(SLAVE)) & POLLIN);
+}

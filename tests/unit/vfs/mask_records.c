@@ -3,13 +3,14 @@
 /* clang-format off */
 #define MORE_RECORDS \
     {"mount", 5, {"/work", "host", "0", "", ""}}, \
+    {"mount", 5, {"/through", "host", "1", "", ""}}, \
     {"mask", 2, {"/work", "*.env", ""}}, \
     {"unmask", 2, {"/work", "example/**", ""}}, \
     {"mask", 2, {"/work/", "live.env", ""}}, \
     {"mask", 2, {"/work/app", "token", ""}}, \
     {"mask", 2, {"/work", "id_[dr]sa", ""}}, \
     {"mask", 3, {"/work", ".npmrc", "credentials"}}, \
-    {"mask", 3, {"/work", "*.pem", "private-key"}}
+    {"mask", 3, {"/", "*.pem", "private-key"}}
 /* clang-format on */
 #include "tree.h"
 
@@ -24,7 +25,7 @@ static void start(void)
 {
     ck_assert(mkdtemp(top) && chdir(top) == 0);
     ck_assert(!mkdir("app", 0700) && !mkdir("apple", 0700) && !mkdir("example", 0700));
-    task.sources[0] = open(top, O_PATH);
+    task.sources[0] = task.sources[1] = open(top, O_PATH);
     tree_start();
     become(getuid(), 0);
 }
@@ -93,6 +94,7 @@ TEST(a_pem_file_is_masked_if_it_holds_a_key_or_is_too_large_to_search)
     write_on_host("c.pem", "text");
     ck_assert_int_eq(truncate("c.pem", MASK_FILTER_BYTES_MAX + 1), 0);
     ck_assert_str_eq(read_inside("c.pem"), "");
+    ck_assert_str_eq(read_inside("/through/c.pem"), "");
 }
 
 TEST(a_link_is_masked_by_its_own_name_or_by_its_targets)

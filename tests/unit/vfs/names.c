@@ -104,3 +104,33 @@ TEST(a_temporary_file_can_be_named_unless_it_is_exclusive)
     ck_assert_int_eq(link_file(open_path(".", O_TMPFILE | O_RDWR), "new"), 0);
     ck_assert_int_eq(status_of("new").stx_nlink, 1);
 }
+
+TEST(a_temporary_file_gets_its_first_name_only_once)
+{
+    int descriptor = open_path(".", O_TMPFILE | O_RDWR);
+    ck_assert_int_eq(link_file(descriptor, "new"), 0);
+    ck_assert_int_eq(vfs_remove(AT_FDCWD, "new", false), 0);
+    ck_assert_int_eq(link_file(descriptor, "new"), -ENOENT);
+}
+
+TEST(only_a_directory_is_made_under_a_name_that_ends_in_a_slash)
+{
+    ck_assert_int_eq(vfs_create(AT_FDCWD, "new/", S_IFIFO | 0600, 0, NULL), -ENOENT);
+    make_directory("new/");
+}
+
+TEST(a_directory_must_be_writable_to_change_its_parent)
+{
+    make("fixed", S_IFDIR | 0555);
+    ck_assert_int_eq(rename_path("fixed", "empty/fixed", 0), -EACCES);
+    ck_assert_int_eq(rename_path("fixed", "renamed", 0), 0);
+}
+
+/* fs.protected_hardlinks, in proc(5). */
+TEST(a_link_to_anothers_file_needs_the_right_to_read_and_write_it)
+{
+    make("open", S_IFREG | 0666);
+    become(OTHER, 0);
+    ck_assert_int_eq(link_file(open_path("file", O_PATH), "new"), -EPERM);
+    ck_assert_int_eq(link_file(open_path("open", O_PATH), "new"), 0);
+}

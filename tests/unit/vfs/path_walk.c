@@ -156,3 +156,9 @@ TEST(neither_dot_dot_nor_a_link_leaves_a_changed_root)
     ck_assert_str_eq(walk("/../file"), "/file");
     ck_assert_str_eq(walk("/absolute"), "ENOENT");
 }
+
+TEST(an_absolute_link_crosses_from_another_mount_to_the_root)
+{
+    make_symlink("/mnt/out", "/a");
+    ck_assert_str_eq(walk_from(open_path("/mnt", O_PATH), "out", O_PATH, RESOLVE_NO_XDEV), "EXDEV");
+}

@@ -145,3 +145,9 @@ TEST(a_rewritten_journal_holds_just_the_records_in_force)
         ck_assert_int_eq(entry ? entry->record.size : -1, i % 2 ? -1 : 300 + i);
     }
 }
+
+TEST(a_birth_time_that_the_host_did_not_give_is_zero)
+{
+    struct statx upper = {.stx_mask = STATX_INO, .stx_ino = 7, .stx_btime = {100, 5}};
+    ck_assert_int_eq(overlay_record_for_inode(&upper).born.seconds, 0);
+}

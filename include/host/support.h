@@ -110,8 +110,8 @@ bool path_is_directory(const char *path);
 const char *path_of_program(const char *name);
 
 /*
- * The content of a regular file, with a NUL after it; length may be NULL. errno is
- * EFBIG beyond the limit, EINVAL for another kind of file. flags is 0 or O_NOFOLLOW.
+ * The content of a regular file, with a NUL after it; length may be NULL. errno is EFBIG beyond the
+ * limit, and EINVAL for another kind of file. flags is 0 or O_NOFOLLOW.
  */
 char *file_load(int directory, const char *path, int flags, size_t limit, size_t *length);
 /* The path is only for the message. */

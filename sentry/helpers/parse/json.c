@@ -114,6 +114,8 @@ static _Noreturn void refuse(const json_error_t *error, const char *text)
     if (near && json_error_code(error) == json_error_duplicate_key)
         parse_refuse(MAX(error->line, 1), "the key %s is repeated; merge the two",
                      near + strlen(" near "));
+    if (json_error_code(error) == json_error_null_character)
+        parse_refuse(MAX(error->line, 1), "a string holds a NUL, as \\u0000; remove it");
     const char *fault = near ? text_copy(error->text, near - error->text) : error->text;
     const char *hint = "";
     if (strstr(text, "\xe2\x80\x9c") || (near && text_after(near, " near '''")))

@@ -1,6 +1,6 @@
 /*
- * TOML 1.0, for audit alone: Debian has no C library for it. Numbers and dates are kept as written
- * and not checked, since nothing that is audited depends on them.
+ * TOML 1.0, for audit alone: Debian's libraries for it are all C++. Numbers and dates are kept as
+ * written and not checked, since nothing that is audited depends on them.
  */
 #include "parse.h"
 
@@ -10,11 +10,18 @@
 
 #define BARE_LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 
+struct member {
+    const struct value *table;
+    struct value *value;
+};
+
 struct parser {
     const char *at;
     unsigned line;
     int values;
-    char *scratch; /* as long as the text, which no string outgrows */
+    char *scratch;          /* as long as the text, which no string outgrows */
+    struct member *members; /* a hash table, or a long table would take seconds */
+    size_t slots;           /* more than the text can have values */
 };
 
 static _Noreturn void refuse(const struct parser *parser, const char *fault)
@@ -116,6 +123,17 @@ static struct strings read_key(struct parser *parser)
     return names;
 }
 
+/* The slot of that member, or the free one that it would take. */
+static struct member *slot_of(const struct parser *parser, const struct value *table,
+                              const char *key)
+{
+    for (uint64_t index = text_hash(key) + (uintptr_t)table / sizeof(*table);; index++) {
+        struct member *slot = &parser->members[index % parser->slots];
+        if (!slot->value || (slot->table == table && text_equal(slot->value->key, key)))
+            return slot;
+    }
+}
+
 static struct value *add(struct parser *parser, struct value *parent, const char *key,
                          enum value_kind kind, size_t depth)
 {
@@ -123,7 +141,10 @@ static struct value *add(struct parser *parser, struct value *parent, const char
         parse_refuse(parser->line, "nested deeper than the limit of %d", DOCUMENT_DEPTH_MAX);
     if (++parser->values > DOCUMENT_VALUES_MAX)
         parse_refuse(parser->line, "more than the limit of %d values", DOCUMENT_VALUES_MAX);
-    return value_add(parent, key, kind, parser->line);
+    struct value *value = value_add(parent, key, kind, parser->line);
+    if (parent->kind == VALUE_OBJECT)
+        *slot_of(parser, parent, key) = (struct member){parent, value};
+    return value;
 }
 
 /* The table that the first count names lead to. A name for an array of tables means its last. */
@@ -131,7 +152,7 @@ static struct value *descend(struct parser *parser, struct value *table,
                              const struct strings *names, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        struct value *next = (struct value *)value_member(table, names->items[i]);
+        struct value *next = slot_of(parser, table, names->items[i])->value;
         if (next && next->kind == VALUE_ARRAY && next->last)
             next = next->last;
         if (next && next->kind != VALUE_OBJECT)
@@ -183,7 +204,7 @@ static void read_pair(struct parser *parser, struct value *table, size_t depth)
     struct strings names = read_key(parser);
     const char *key = names.items[names.count - 1];
     table = descend(parser, table, &names, names.count - 1);
-    if (value_member(table, key))
+    if (slot_of(parser, table, key)->value)
         refuse(parser, text_format("the key %s is repeated", key));
     if (!take(parser, "="))
         refuse(parser, "expected = after the key");
@@ -201,7 +222,7 @@ static struct value *read_header(struct parser *parser, struct value *root)
         return descend(parser, root, &names, names.count);
     struct value *parent = descend(parser, root, &names, names.count - 1);
     const char *key = names.items[names.count - 1];
-    struct value *array = (struct value *)value_member(parent, key);
+    struct value *array = slot_of(parser, parent, key)->value;
     if (array && array->kind != VALUE_ARRAY)
         refuse(parser, text_format("%s is already set, and is no array", key));
     array = array ? array : add(parser, parent, key, VALUE_ARRAY, names.count);
@@ -210,7 +231,9 @@ static struct value *read_header(struct parser *parser, struct value *root)
 
 const struct value *parse_toml(const char *text)
 {
-    struct parser parser = {text, 1, 0, allocate(strlen(text) + 1, 1)};
+    struct parser parser = {.at = text, .line = 1, .scratch = allocate(strlen(text) + 1, 1)};
+    parser.slots = 2 * MIN(strlen(text), DOCUMENT_VALUES_MAX) + 1;
+    parser.members = allocate(parser.slots, sizeof(*parser.members));
     struct value *root = value_add(NULL, "", VALUE_OBJECT, 1);
     for (struct value *table = root; skip_blank(&parser, true), *parser.at;) {
         if (take(&parser, "["))

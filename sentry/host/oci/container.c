@@ -175,10 +175,12 @@ static bool is_alive(const struct container *container)
 int container_monitor(const struct container *container)
 {
     int monitor = (int)syscall(SYS_pidfd_open, container->pid, 0);
-    if (monitor < 0 || is_alive(container))
+    if (monitor < 0)
+        return error_set("cannot watch the process of %s: %m", container->id);
+    if (is_alive(container))
         return monitor;
     close(monitor);
-    return -1;
+    return error_set("%s has stopped", container->id);
 }
 
 enum status container_status(const struct container *container)

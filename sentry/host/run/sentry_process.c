@@ -72,7 +72,7 @@ int sentry_process_receive(struct sentry_process *process, struct control_messag
     if (length < 0 && (errno == EAGAIN || errno == EINTR || errno == ECONNRESET))
         return 0;
     if (length <= 0)
-        return -1;
+        return error_set("the sentry has gone");
     const struct cmsghdr *first = CMSG_FIRSTHDR(&header);
     if (first && first->cmsg_type == SCM_CREDENTIALS) {
         struct ucred sender;

@@ -93,6 +93,9 @@ class EveryKind(AuditCase):
                 ("config.toml", 'model =\u00a0"a"', "no-break space"),
                 ("settings.json", '{"a":' * 5000, "limit"),
                 ("settings.json", " " * 3000000, "limit"),
+                ("settings.json", '{"env": {"A": "\\u0000"}}', "settings.json:1: a string holds a NUL"),
+                ("config.toml", "".join(f"[t{i}]\na = 1\n" for i in range(9000)) + "[t7]\na = 2",
+                 "config.toml:18002: not valid TOML: the key a is repeated"),
                 ("settings.json", '{"editor.tabSize": 4}', "none of the settings"),
                 ("Cargo.toml", '[package]\nname = "a"', "none of the settings"),
                 ("policy.json", '{"allow": []}', "audit --policy")):

@@ -34,7 +34,7 @@ bool cursor_is_set(struct cursor cursor)
            !value_is_false(cursor.value);
 }
 
-void cursors_add(struct cursors *cursors, struct cursor cursor)
+static void cursors_add(struct cursors *cursors, struct cursor cursor)
 {
     cursors->items = grow(cursors->items, cursors->count, sizeof *cursors->items);
     cursors->items[cursors->count++] = cursor;

@@ -31,7 +31,6 @@ struct cursors {
     struct cursor *items;
     size_t count;
 };
-void cursors_add(struct cursors *cursors, struct cursor cursor);
 /* What a list or an object holds. A lone string counts as a list of one. */
 struct cursors cursor_items(struct cursor cursor);
 
@@ -94,8 +93,6 @@ void examine_socket(struct examination *file, struct cursor cursor, const char *
 /* One spelling for a path. Anyone's home directory becomes PATH_HOME. A relative one stays so. */
 #define PATH_HOME "/home/~"
 const char *path_normal(const char *written);
-/* Whether the normal pattern names this normal path or a directory above it. */
-bool path_covers(const char *pattern, const char *path);
 /* For a normal path: the usual stores of credentials that it overlaps, as "~/.ssh, ~/.aws". */
 const char *path_credentials(const char *path);
 /* The usual stores that none of the normal patterns covers, or NULL. */

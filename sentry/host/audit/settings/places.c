@@ -65,7 +65,8 @@ const char *path_normal(const char *written)
     return *path == '/' ? with_one_home(path_absolute(path, "/")) : path;
 }
 
-bool path_covers(const char *pattern, const char *path)
+/* Whether the normal pattern names this normal path or a directory above it. */
+static bool path_covers(const char *pattern, const char *path)
 {
     if (strncmp(pattern, path, strcspn(pattern, "*?[")) != 0)
         return false;

@@ -43,6 +43,8 @@ static const struct template anthropic_templates[] = {
     {"api.anthropic.com", ""},
     {"POST console.anthropic.com/v1/oauth/token", ""},
     {"POST platform.claude.com/v1/oauth/token", ""},
+    /* On its first start, Claude Code exits unless this answers. */
+    {"GET platform.claude.com/v1/oauth/hello", ""},
     {0},
 };
 

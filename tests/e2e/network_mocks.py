@@ -37,7 +37,7 @@ PUBLIC_ADDRESS = "203.0.113.7"
 PRIVATE_ADDRESS = "10.1.2.3"
 
 CERTIFIED_NAMES = ["*.mock.test", "mock.test", "github.com", "api.github.com", "localhost",
-                   "api.anthropic.com", "api.openai.com"]
+                   "api.anthropic.com", "platform.claude.com", "api.openai.com"]
 
 
 def route_to_loopback(address):

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2034 # the callers use the lists
-# Packages and builds, for ./interpose, tests/run and .ci/run. The caller sets $source to the
-# checkout. Nothing here reads standard input or writes standard output.
+# Packages, builds and test runs, for ./interpose, tests/run and .ci/run. The caller sets
+# $source to the checkout. Only run_tests reads standard input or writes standard output.
 #
 # A list holds Debian or Ubuntu packages. A|B is either one, and /NAME a program on PATH.
 
@@ -101,4 +101,22 @@ build() (
         die "the build failed; all of its output is in $tree/build.log"
     fi
     mv "$tree/.started" "$tree/.built"
+)
+
+# run_tests DIRECTORY [CTEST-OPTION...]. Ends with the list of skipped cases. If
+# $INTERPOSE_ALLOWED_SKIPS names a file, a skip that is not in it is a failure.
+run_tests() (
+    tree=$1
+    shift
+    results=$(mktemp) || exit
+    trap 'rm -f "$results"' EXIT
+    status=0
+    # A size of 0 keeps all of a test's output, in which the skips are.
+    ctest --test-dir "$tree" --output-on-failure --no-tests=error --parallel "$(nproc)" "$@" \
+        --output-junit "$results" --test-output-size-passed 0 --test-output-size-failed 0 ||
+        status=$?
+    # With --show-only and its like, nothing ran.
+    [ -s "$results" ] || [ -n "${INTERPOSE_ALLOWED_SKIPS:-}" ] || exit "$status"
+    python3 "${source:?}/tests/skips.py" "$results" "${INTERPOSE_ALLOWED_SKIPS:-}" || status=1
+    exit "$status"
 )

@@ -1,5 +1,3 @@
-pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
-
 # interpose_unit_test(NAME LIBRARY...): the Check program NAME.c of the current folder.
 function(interpose_unit_test name)
   add_executable(unit_${name} ${name}.c)
@@ -34,14 +32,11 @@ foreach(name rogue_sentry faulty_sentry)
   target_link_options(${name} PRIVATE ${${name}_wraps})
 endforeach()
 
-# The system's Python, which has the modules that the system's packages installed.
-find_program(INTERPOSE_PYTHON python3 HINTS /usr/bin REQUIRED)
-
 # interpose_python_test(NAME ARGUMENT...): runs Python in e2e/, against this build.
 function(interpose_python_test name)
   add_test(NAME ${name} COMMAND ${INTERPOSE_PYTHON} -B ${ARGN}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/e2e)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 900
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
                        ENVIRONMENT INTERPOSE_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
 
@@ -56,6 +51,7 @@ foreach(source ${guest_sources})
   target_link_libraries(${name} PRIVATE guest_harness Threads::Threads)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/guest)
   add_test(NAME native.${name} COMMAND ${name})
+  set_tests_properties(native.${name} PROPERTIES SKIP_RETURN_CODE 77)
   foreach(way inside unpatched strict ordinary)
     interpose_python_test(${way}.${name} guest.py ${way} ${name})
   endforeach()
@@ -65,7 +61,7 @@ endforeach()
 file(GLOB e2e_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*/test_*.py)
 foreach(source ${e2e_sources})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e.\\1" name ${source})
-  interpose_python_test(${name} -m unittest ${source})
+  interpose_python_test(${name} runner.py ${source})
 endforeach()
 
 set_tests_properties(e2e.install e2e.oci_engines PROPERTIES LABELS unsanitized)

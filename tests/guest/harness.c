@@ -16,6 +16,7 @@
 const char *test_program;
 static struct test_case *first_case;
 static struct test_case **last_case = &first_case;
+static const char *running_case;
 
 void test_register(struct test_case *test)
 {
@@ -34,9 +35,10 @@ void test_fail(const char *file, int line, const char *format, ...)
     _exit(1);
 }
 
+/* tests/skips.py reads the lines that start with SKIP. */
 void test_skip(const char *reason)
 {
-    fprintf(stderr, "skipped: %s\n", reason);
+    dprintf(STDERR_FILENO, "SKIP %s: %s\n", running_case, reason);
     _exit(SKIPPED_STATUS);
 }
 
@@ -97,7 +99,29 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return 0;
 }
 
-static bool run_case(const struct test_case *test)
+enum outcome {
+    PASSED,
+    FAILED,
+    SKIPPED,
+    OUTCOME_COUNT
+};
+
+static enum outcome report(const struct test_case *test, int status)
+{
+    if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED_STATUS) {
+        /* Said again, since the case may have closed or redirected its standard error. */
+        printf("SKIP %s:\n", test->name);
+        return SKIPPED;
+    }
+    if (status != 0) {
+        printf("FAIL %s (wait status %#x)\n", test->name, status);
+        return FAILED;
+    }
+    printf("ok %s\n", test->name);
+    return PASSED;
+}
+
+static enum outcome run_case(const struct test_case *test)
 {
     char directory[] = "case-XXXXXX";
     CHECK(mkdtemp(directory));
@@ -111,13 +135,9 @@ static bool run_case(const struct test_case *test)
     int status = test_wait(child);
     nftw(directory, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
 
-    bool skipped = WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED_STATUS;
-    if (status == 0 || skipped)
-        printf("%s %s\n", skipped ? "skip" : "ok", test->name);
-    else
-        printf("FAIL %s (wait status %#x)\n", test->name, status);
+    enum outcome outcome = report(test, status);
     fflush(stdout);
-    return status == 0 || skipped;
+    return outcome;
 }
 
 int main(int count, char **arguments)
@@ -125,9 +145,9 @@ int main(int count, char **arguments)
     static char program[PATH_MAX];
     test_program = realpath(arguments[0], program) ? program : arguments[0];
 
-    int ran = 0;
-    int failed = 0;
+    int cases[OUTCOME_COUNT] = {0};
     for (const struct test_case *test = first_case; test; test = test->next) {
+        running_case = test->name;
         bool named = false;
         for (int i = 1; i < count; i++)
             named |= strcmp(arguments[i], test->name) == 0;
@@ -136,12 +156,13 @@ int main(int count, char **arguments)
             test->run();
             return 0;
         }
-        if (named || (count <= 1 && !helper)) {
-            ran++;
-            failed += !run_case(test);
-        }
+        if (named || (count <= 1 && !helper))
+            cases[run_case(test)]++;
     }
-    if (ran == 0)
-        fprintf(stderr, "no such case\n");
-    return ran == 0 || failed > 0;
+    if (cases[FAILED] > 0 || cases[PASSED] > 0)
+        return cases[FAILED] > 0;
+    if (cases[SKIPPED] > 0)
+        return SKIPPED_STATUS;
+    fprintf(stderr, "no such case\n");
+    return 1;
 }

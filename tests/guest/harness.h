@@ -2,7 +2,8 @@
  * Guest programs: each runs natively and inside the sandbox, and must pass in both.
  *
  * Every case runs in a process of its own, in a new empty directory below the current one.
- * With arguments, a program runs only the cases that they name.
+ * With arguments, a program runs only the cases that they name. It exits with 77 if it skipped
+ * them all.
  */
 #pragma once
 

@@ -1,7 +1,4 @@
-"""One set of scenarios, under each engine, with runc and with interpose-oci.
-
-Docker's run only where dockerd is on PATH: unpack Debian's docker.io with `dpkg -x` to try them.
-"""
+"""One set of scenarios, under each engine, with runc and with interpose-oci."""
 
 import os
 import pty
@@ -108,9 +105,11 @@ class Scenarios:
         result = self.native(*self.words("missing"), status=1 if self.engine_class is Containerd else 127)
         self.assertIn("executable file not found", result.stderr)
 
+
+class Images:
+    """ctr has no such commands."""
+
     def test_cp_diff_and_commit(self):
-        if self.engine_class is Containerd:
-            self.skipTest("ctr has none of them")
         base = self.engine.base
         self.attached("echo made > /made; chown 5:6 /made; chmod 4755 /made")
         self.native(*base, "cp", self.write("given", "given\n"), f"{self.name}:/given")
@@ -122,9 +121,11 @@ class Scenarios:
         self.native(*base, "commit", self.name, image)
         self.assertEqual(self.output("stat -c '%a %u %g' /made", image=image), "4755 5 6\n")
 
+
+class Annotations:
+    """They mean nothing to runc, and Docker passes none before version 24."""
+
     def test_the_network_by_annotation(self):
-        if self.engine_class is Docker or self.runtime == "runc":
-            self.skipTest("no annotations here")
         web = Web(self, 80)
         output = self.output("wget -qO- a.mock.test; wget -qO- b.mock.test || echo denied", annotations=[
             "interpose.allow=a.mock.test", "interpose.add-host=a.mock.test:127.0.0.1;b.mock.test:127.0.0.1"])
@@ -156,4 +157,9 @@ class RootlessPodman(Case):
 for engine_class in (Podman, Containerd, Docker):
     for runtime in ("runc", "interpose"):
         name = engine_class.__name__ + runtime.title()
-        globals()[name] = type(name, (Scenarios, Case), {"engine_class": engine_class, "runtime": runtime})
+        parts = [Scenarios]
+        if engine_class is not Containerd:
+            parts.append(Images)
+        if engine_class is not Docker and runtime == "interpose":
+            parts.append(Annotations)
+        globals()[name] = type(name, (*parts, Case), {"engine_class": engine_class, "runtime": runtime})

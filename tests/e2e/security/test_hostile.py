@@ -20,7 +20,7 @@ class Hostile(Case):
         result = self.sandbox("./hostile", *cases,
                               flags=["--env", f"SECRET={outside}", "--env", f"VICTIM={victim.pid}",
                                      "--mask", "*.key"])
-        self.assertEqual(len(result.stdout.splitlines()), len(cases))
+        self.assertCountEqual(result.stdout.splitlines(), [f"ok {case}" for case in cases])
         self.assertIsNone(victim.poll())
         self.assertEqual((snapshot(self.workspace), snapshot(outside.parent)), before)
 

@@ -110,10 +110,13 @@ class MissingFeatures(Case):
         self.assertEqual(result.stdout, "" if status else "ran\n")
         return result.stderr
 
-    def test_one_second_wall_is_enough(self):
+    def test_landlock_is_enough_of_a_second_wall(self):
         self.without(["mounts"])
-        if self.native("unshare", "-Urm", "true", status=None).returncode == 0:
-            self.without(["landlock"])
+
+    def test_namespaces_are_enough_of_a_second_wall(self):
+        if self.native("unshare", "-Urm", "true", status=None).returncode != 0:
+            self.skipTest("needs user namespaces")
+        self.without(["landlock"])
 
     @unittest.skipUnless(os.geteuid() == 0, "needs root")
     def test_root_with_no_capabilities_as_in_a_container(self):

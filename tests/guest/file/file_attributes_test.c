@@ -1,5 +1,6 @@
 /* Modes, owners, times, permissions and extended attributes. */
 #include "files.h"
+#include "tests/guest/privilege.h"
 
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
@@ -8,12 +9,6 @@
 #include <time.h>
 
 static const struct timespec long_ago[2] = {{1000, 1}, {2000, 2}};
-
-static void needs_root(void)
-{
-    if (geteuid() != 0)
-        test_skip("it needs root");
-}
 
 static int open_for_attributes(void)
 {
@@ -59,7 +54,7 @@ TEST(permissions_bind_an_ordinary_user)
 
 TEST(other_peoples_files)
 {
-    needs_root();
+    require_root();
     CHECK_OK(chmod(".", 01777));
     make_file("a", "");
     CHECK_OK(chown("a", 7, 8));
@@ -79,7 +74,7 @@ TEST(other_peoples_files)
 
 TEST(a_set_group_directory_passes_its_group_on)
 {
-    needs_root();
+    require_root();
     CHECK_OK(chown(".", 0, 8));
     CHECK_OK(chmod(".", 02755));
     CHECK_OK(mkdir("d", 0700));

@@ -207,7 +207,7 @@ TEST(a_new_root_has_no_parent)
     make_file("a", "outer");
     if (chroot("root") < 0) {
         CHECK_EQUAL(errno, EPERM);
-        test_skip("chroot needs root");
+        test_skip("needs root");
     }
     CHECK_STRING(text_of("/../a"), "inner");
     CHECK_STRING(text_of("a"), "outer");

@@ -1,5 +1,6 @@
 /* Descriptors and credentials on Unix sockets. */
 #include "sockets.h"
+#include "tests/guest/privilege.h"
 
 #include <sys/resource.h>
 
@@ -201,13 +202,12 @@ TEST(the_end_of_a_stream_comes_with_empty_credentials)
 
 TEST(a_sender_may_claim_only_its_own_credentials)
 {
+    leave_root();
     struct pair pair = unix_pair(SOCK_DGRAM);
     struct ucred claim = {getpid(), getuid(), getgid()};
     set_option(pair.far, SOL_SOCKET, SO_PASSCRED, 1);
     CHECK_OK(send_control(pair.near, "x", SOL_SOCKET, SCM_CREDENTIALS, &claim, sizeof claim));
     check_next_sender(pair.far, "x", getpid());
-    if (getuid() == 0)
-        return;
     claim.uid = 0;
     CHECK_FAILS(send_control(pair.near, "x", SOL_SOCKET, SCM_CREDENTIALS, &claim, sizeof claim),
                 EPERM);

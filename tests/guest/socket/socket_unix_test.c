@@ -1,5 +1,6 @@
 /* Unix sockets: names, connections and datagrams. */
 #include "sockets.h"
+#include "tests/guest/privilege.h"
 
 #include <sys/stat.h>
 
@@ -69,8 +70,8 @@ TEST(connect_needs_a_listener_of_its_type)
 
 TEST(connect_needs_write_permission)
 {
-    if (geteuid() == 0)
-        test_skip("root may write anywhere");
+    CHECK_OK(chmod(".", 0777));
+    leave_root();
     int listener = listening_on(path_address("name"), SOCK_STREAM, 1);
     CHECK_OK(chmod("name", 0555));
     CHECK_FAILS(connect_to(open_socket(AF_UNIX, SOCK_STREAM), name_of(listener)), EACCES);

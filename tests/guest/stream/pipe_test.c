@@ -1,4 +1,5 @@
 /* Pipes and FIFOs. */
+#include "tests/guest/privilege.h"
 #include "tests/guest/readiness.h"
 
 #include <limits.h>
@@ -99,8 +100,8 @@ TEST(resizing_keeps_the_data)
     CHECK_EQUAL(read(ends[0], buffer, 16 * PAGE), 16 * PAGE);
     CHECK_EQUAL(fcntl(ends[0], F_SETPIPE_SZ, 0), PAGE);
     CHECK_STRING(read_once(ends[0]), "last");
-    if (geteuid() != 0)
-        CHECK_FAILS(fcntl(ends[0], F_SETPIPE_SZ, 1 << 30), EPERM);
+    leave_root();
+    CHECK_FAILS(fcntl(ends[0], F_SETPIPE_SZ, 1 << 30), EPERM);
 }
 
 TEST(packets_keep_their_bounds)

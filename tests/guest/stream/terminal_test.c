@@ -274,7 +274,7 @@ TEST(locked_modes_stay)
     CHECK_OK(ioctl(slave, TIOCGLCKTRMIOS, buffer));
     if (ioctl(slave, TIOCSLCKTRMIOS, &locked) < 0) {
         CHECK_EQUAL(errno, EPERM);
-        test_skip("needs CAP_SYS_ADMIN");
+        test_skip("needs root");
     }
     modes.c_lflag &= ~(ECHO | ISIG);
     CHECK_OK(ioctl(slave, TCSETS, &modes));

@@ -1,4 +1,5 @@
 /* System V semaphores, message queues and shared memory. */
+#include "tests/guest/privilege.h"
 #include "tests/guest/readiness.h"
 
 #include <pthread.h>
@@ -72,8 +73,7 @@ TEST(a_key_names_one_object)
 
 TEST(the_mode_guards_an_object)
 {
-    if (geteuid() == 0)
-        test_skip("root passes every check");
+    leave_root();
     struct semid_ds status;
     int set = CHECK_OK(semget(IPC_PRIVATE, 1, 0400));
     CHECK_OK(change(set, 0, 0, 0));

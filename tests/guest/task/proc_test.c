@@ -1,4 +1,5 @@
 /* /proc and /sys, checked against what the syscalls say. */
+#include "tests/guest/privilege.h"
 #include "tests/guest/readiness.h"
 
 #include <dirent.h>
@@ -278,8 +279,7 @@ TEST(threads)
 
 TEST(a_process_that_may_not_be_dumped_is_private)
 {
-    if (geteuid() == 0)
-        test_skip("root may look anywhere");
+    leave_root();
     CHECK_OK(prctl(PR_SET_DUMPABLE, 0));
     CHECK_EQUAL(times_listed("/proc/self/fd", "0"), 1);
     pid_t child = CHECK_OK(fork());

@@ -85,12 +85,12 @@ class Agents(ScreenCase):
                 if QUESTION.encode() in request.body}
 
     def leave(self, command):
-        """Returns the screen, which ends with the summary of the run."""
+        """The summary may name hosts that the agent does without, but none of its API's."""
         self.press("-l", command)
         self.read(rf"^ *[>❯›]\s{command}")
         self.press("Enter")
         self.check_status(0)
-        return self.screen()
+        self.assertNotRegex(self.screen(), "interpose: (not supported|limit)|denied .*(%s)" % "|".join(NAMES))
 
     def test_claude_code(self):
         self.prepare("claude", "ANTHROPIC_API_KEY")
@@ -102,7 +102,7 @@ class Agents(ScreenCase):
         self.choose("Trust this folder", "Yes, I trust this folder")
         self.read("shift.tab to cycle")
         self.assertEqual(self.ask("x-api-key"), {KEY})
-        self.assertNotRegex(self.leave("/exit"), "interpose: (network|not supported|limit)")
+        self.leave("/exit")
 
     def test_codex(self):
         self.prepare("codex", "OPENAI_API_KEY")
@@ -114,4 +114,4 @@ class Agents(ScreenCase):
         self.choose("Trust this folder", "Trust and continue")
         self.read("Ask Codex")
         self.assertEqual(self.ask("Authorization"), {f"Bearer {KEY}"})
-        self.assertNotRegex(self.leave("/quit"), "interpose: (not supported|limit)")
+        self.leave("/quit")

@@ -62,9 +62,16 @@ file(GLOB e2e_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e
 foreach(source ${e2e_sources})
   string(REGEX REPLACE ".*/test_(.*)\\.py" "e2e.\\1" name ${source})
   interpose_python_test(${name} runner.py ${source})
+  set_tests_properties(${name} PROPERTIES COST 1)
 endforeach()
 
-set_tests_properties(e2e.install e2e.oci_engines PROPERTIES LABELS unsanitized)
+# The longest start first, so that no core is idle at the end.
+set_tests_properties(e2e.oci_engines e2e.projects e2e.project_ways e2e.python_suite e2e.toolchains
+                     e2e.policy_administrator PROPERTIES COST 2)
+
+# These check the build and its scripts, or repeat in another setting what other tests do.
+set_tests_properties(e2e.configure e2e.install e2e.layout e2e.network_registry e2e.oci_engines
+                     e2e.packages e2e.project_ways e2e.skips PROPERTIES LABELS unsanitized)
 
 # e2e/distribution/test_layout.py reads these.
 foreach(program interpose interpose-sentry interpose-proxy)

@@ -127,15 +127,18 @@ class Administrator(PolicyCase):
             self.set_administrator({})
             path.chmod(0o777)
             self.assertIn("writable by others", self.refused("run", "--", "true"))
-        self.set_administrator({})
-        if self.switch_user:
-            ADMINISTRATOR.chmod(0o600)
-            self.assertIn("Permission denied", self.refused("run", "--", "true"))
-            os.chown(ADMINISTRATOR, 65534, 0)
-            self.assertIn("not owned by root", self.refused("run", "--", "true"))
         ADMINISTRATOR.unlink()
         ADMINISTRATOR.symlink_to("missing")
         self.assertIn("cannot read", self.refused("run", "--", "true"))
+
+    def test_nothing_runs_if_the_file_is_unreadable_or_the_users_own(self):
+        if not REALLY_ROOT:
+            self.skipTest("needs root")
+        self.set_administrator({})
+        ADMINISTRATOR.chmod(0o600)
+        self.assertIn("Permission denied", self.refused("run", "--", "true"))
+        os.chown(ADMINISTRATOR, 65534, 0)
+        self.assertIn("not owned by root", self.refused("run", "--", "true"))
 
 
 # Each rule with the requests that it covers, written out so that the oracle shares no code.

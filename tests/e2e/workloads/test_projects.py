@@ -1,24 +1,24 @@
 """Node projects pass their tests inside as they do outside. The first run installs from npm."""
 
+import fcntl
 import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
-from harness import (NOBODY, SOURCE, SYSTEM_PATH, Case, in_every_way, public_directory,
-                     remove_tree)
+from harness import NOBODY, SOURCE, SYSTEM_PATH, Case, public_directory, remove_tree
 
 PROJECTS = SOURCE / "tests/e2e/projects"
-NATIVE_OUTPUT = {}
 
 
 def setUpModule():
     installed = PROJECTS / "node_modules/.package-lock.json"
-    if (not installed.exists()
-            or installed.stat().st_mtime < (PROJECTS / "package-lock.json").stat().st_mtime):
-        subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=PROJECTS,
-                       check=True)
+    with (PROJECTS / "package-lock.json").open() as pins:
+        fcntl.flock(pins, fcntl.LOCK_EX)  # other modules call this too, perhaps at the same time
+        if not installed.exists() or installed.stat().st_mtime < os.fstat(pins.fileno()).st_mtime:
+            subprocess.run(["npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund"], cwd=PROJECTS,
+                           check=True)
 
 
 def listing(top):
@@ -26,8 +26,9 @@ def listing(top):
                           capture_output=True).stdout
 
 
-@in_every_way
 class Projects(Case):
+    also_natively = True
+
     @classmethod
     def setUpClass(cls):
         top = public_directory()
@@ -49,10 +50,9 @@ class Projects(Case):
         output = self.sandbox(*command, **options, flags=["--workspace", self.tree]).stdout
         self.assertNotRegex(output, "interpose: (not supported|limit)")
         self.assertEqual(listing(self.tree), before)
-        if project not in NATIVE_OUTPUT:
-            NATIVE_OUTPUT[project] = self.native(*command, **options).stdout
         lines = re.findall(pattern, output, re.M)
-        self.assertEqual(lines, re.findall(pattern, NATIVE_OUTPUT[project], re.M))
+        if self.also_natively:
+            self.assertEqual(lines, re.findall(pattern, self.native(*command, **options).stdout, re.M))
         return lines
 
     def test_minimist(self):

@@ -9,18 +9,18 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 
 static struct mm mm;
-static struct file file;
+static struct file mapped;
 
-struct file *file_get(struct file *held)
+struct file *file_get(struct file *file)
 {
-    held->references++;
-    return held;
+    file->references++;
+    return file;
 }
 
-void file_put(struct file *held)
+void file_put(struct file *file)
 {
-    if (held)
-        held->references--;
+    if (file)
+        file->references--;
 }
 
 void report_limit(UNUSED const char *format, ...)
@@ -35,7 +35,7 @@ void space_kill(UNUSED struct space *space)
 static void release(void)
 {
     areas_release(&mm);
-    ck_assert_int_eq(file.references, 0);
+    ck_assert_int_eq(mapped.references, 0);
 }
 
 FIXTURE(NULL, release)
@@ -47,8 +47,8 @@ static void map(int start, int end, int protection)
 
 static void map_file(int start, int end, int offset)
 {
-    areas_insert(&mm, &(struct area){PAGE(start), PAGE(end), .offset = PAGE(offset), .file = &file,
-                                     .protection = PROT_READ});
+    areas_insert(&mm, &(struct area){PAGE(start), PAGE(end), .offset = PAGE(offset),
+                                     .file = &mapped, .protection = PROT_READ});
 }
 
 /* In pages: "1-3 ", or with an offset in the file "1-3@7 ". */
@@ -88,7 +88,7 @@ TEST(a_hole_leaves_the_upper_part_at_its_own_offset)
     map_file(1, 9, 10);
     areas_remove(&mm, PAGE(3), PAGE(5));
     ck_assert_str_eq(layout(&mm), "1-3@10 5-9@14 ");
-    ck_assert_int_eq(file.references, 2);
+    ck_assert_int_eq(mapped.references, 2);
 }
 
 TEST(a_new_mapping_replaces_all_that_it_covers)

@@ -27,7 +27,7 @@ static void start(void)
     ck_assert(!mkdir("app", 0700) && !mkdir("apple", 0700) && !mkdir("example", 0700));
     task.sources[0] = task.sources[1] = open(top, O_PATH);
     tree_start();
-    become(getuid(), 0);
+    become(0, UINT64_MAX); /* no capability lifts a mask */
 }
 
 static int remove_entry(const char *path, UNUSED const struct stat *status, UNUSED int type,

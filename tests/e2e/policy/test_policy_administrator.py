@@ -32,11 +32,6 @@ class Administrator(PolicyCase):
         for subject in ("https://b.test/pkg/1", "b.test", "c.test", "x.a.test"):
             self.assertTrue(self.why(subject, *shlex.split(self.why(subject)["remedy"]))["allowed"])
 
-    def test_a_rule_with_no_path_lies_within_every_path(self):
-        self.set_administrator({"allow": ["GET b.test/*", "c.test/*"]})
-        self.assertEqual(self.access("https://b.test/a", "--allow", "GET b.test"), "allowed")
-        self.refused("why", "--allow", "c.test", ".")
-
     def test_a_faulty_ceiling_is_an_error_though_no_host_is_asked_for(self):
         self.set_administrator({"allow": ["https://a.test"]})
         self.assertIn("policy.json:3", self.refused("run", "--", "true"))

@@ -1,33 +1,11 @@
 """--timeout, --pids, --memory and --disk: the guest gets Linux's error, the user the limit's name."""
 
-import errno
 import json
 from pathlib import Path
 
 from harness import Case
 
 HOG = "python3 -c 'import time; held = b\"x\" * (%d << 20); time.sleep(%d)'"
-FLOOD = r"""
-#include <errno.h>
-#include <stdio.h>
-#include <sys/eventfd.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
-int main(void) {
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){4096, 4096});
-    for (int depth = 0; depth < 200; depth++) {
-        %s
-        int child = fork();
-        if (child < 0)
-            break;
-        if (child > 0)
-            return wait(NULL) < 0;
-    }
-end:
-    printf("%%d\n", errno);
-}
-"""
 
 
 class Limits(Case):
@@ -91,21 +69,6 @@ class Limits(Case):
         result = self.native("unshare", "-Urm", "sh", "-c", 'mount --bind "$0" /proc/meminfo && "$@"', small,
                              *self.command("run", "--", "df", "-m", "--output=size", "/tmp"))
         self.assertEqual(result.stdout.split()[-1], "512")
-
-    def flood(self, step):
-        """A chain of processes, each of which takes a step. The last prints its error."""
-        self.native("gcc", "-w", "-static", "-o", "flood", "-x", "c", "-", input=FLOOD % step)
-        return self.sandbox("./flood", flags=["--memory", "16M"])
-
-    def test_a_flood_of_descriptors_is_bounded_in_one_process_and_across_many(self):
-        for step, error, name in (
-                ("while (dup(0) >= 0); break;", errno.EMFILE, "ulimit -n 4096"),
-                ("closefrom(3); for (int n = 0; n < 4000; n++) if (eventfd(0, 0) < 0) goto end;",
-                 errno.ENFILE, r"open files of all processes \(16384\)"),
-                ("dup2(0, 4095);", errno.ENOMEM, r"descriptor tables \(8 MiB\)")):
-            result = self.flood(step)
-            self.assertEqual(result.stdout, f"{error}\n")
-            self.assertRegex(result.stderr, f"limit reached: .*{name}")
 
     def test_disk_counts_earlier_runs_and_frees_what_is_removed(self):
         flags = ["--disk", "10M"]

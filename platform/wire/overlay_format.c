@@ -7,6 +7,7 @@
 #include "wire/overlay_format.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,6 +49,26 @@ struct overlay_record overlay_record_for_inode(const struct statx *upper)
     return record;
 }
 
+bool overlay_record_matches(const struct overlay_record *record, const struct statx *lower)
+{
+    struct overlay_record now = overlay_record_for_lower(lower, 0);
+    return now.inode == record->inode && now.mode == record->mode && now.size == record->size &&
+           times_equal(now.modified, record->modified) &&
+           times_equal(now.other_time, record->other_time);
+}
+
+bool overlay_record_can_have_base(const struct overlay_record *lower)
+{
+    return S_ISREG(lower->mode) && !(lower->flags & OVERLAY_MASKED) &&
+           (uint64_t)lower->size <= OVERLAY_BASE_BYTES_MAX;
+}
+
+void overlay_base_name(const struct overlay_record *lower, char name[OVERLAY_BASE_NAME_BYTES])
+{
+    snprintf(name, OVERLAY_BASE_NAME_BYTES, "%lx-%lx-%lx", lower->inode, lower->other_time.seconds,
+             lower->other_time.nanoseconds);
+}
+
 static uint32_t head_checksum(const struct overlay_record *record)
 {
     size_t skipped = sizeof(record->head_checksum);
@@ -64,10 +85,17 @@ void overlay_record_encode(const struct overlay_record *record, const void *tail
         memcpy((char *)bytes + sizeof(sealed), tail, record->tail_length);
 }
 
+/* Of a record whose key is a path. */
+static size_t key_length(const struct overlay_record *record, const void *tail)
+{
+    return record->kind == OVERLAY_RENAME ? strnlen(tail, record->tail_length)
+                                          : record->tail_length;
+}
+
 static struct overlay_entry **bucket_of(const struct overlay_journal *journal,
                                         const struct overlay_record *record, const void *tail)
 {
-    uint64_t hash = record->kind == OVERLAY_LOWER ? XXH64(tail, record->tail_length, 0)
+    uint64_t hash = record->kind != OVERLAY_INODE ? XXH64(tail, key_length(record, tail), 0)
                                                   : XXH64(&record->inode, sizeof(uint64_t), 0);
     return &journal->buckets[hash & (journal->bucket_count - 1)];
 }
@@ -79,8 +107,9 @@ static bool has_key(const struct overlay_entry *entry, const struct overlay_reco
         return false;
     if (record->kind == OVERLAY_INODE)
         return entry->record.inode == record->inode;
-    return entry->record.tail_length == record->tail_length &&
-           memcmp(entry->tail, tail, record->tail_length) == 0;
+    size_t length = key_length(record, tail);
+    return key_length(&entry->record, entry->tail) == length &&
+           memcmp(entry->tail, tail, length) == 0;
 }
 
 static struct overlay_entry *find(const struct overlay_journal *journal,
@@ -110,6 +139,25 @@ struct overlay_entry *overlay_journal_find_inode(const struct overlay_journal *j
     return entry && times_equal(entry->record.born, key.born) ? entry : NULL;
 }
 
+struct overlay_entry *overlay_journal_find_rename(const struct overlay_journal *journal,
+                                                  const char *path, const char **rest)
+{
+    if (!journal->renames.first)
+        return NULL;
+    for (*rest = path + strlen(path); *rest; *rest = memrchr(path, '/', *rest - path)) {
+        struct overlay_record key = {.kind = OVERLAY_RENAME, .tail_length = *rest - path};
+        struct overlay_entry *entry = find(journal, &key, path);
+        if (entry)
+            return entry;
+    }
+    return NULL;
+}
+
+const char *overlay_rename_origin(const struct overlay_entry *rename)
+{
+    return rename->tail + strlen(rename->tail) + 1;
+}
+
 bool overlay_journal_mentions_inode(const struct overlay_journal *journal, uint64_t inode)
 {
     struct overlay_record key = {.kind = OVERLAY_INODE, .inode = inode};
@@ -135,6 +183,8 @@ static int make_room(struct overlay_journal *journal)
     journal->buckets = buckets;
     journal->bucket_count = count;
     LIST_FOR_EACH(struct overlay_entry, entry, &journal->entries, link)
+        add_to_bucket(journal, entry);
+    LIST_FOR_EACH(struct overlay_entry, entry, &journal->renames, link)
         add_to_bucket(journal, entry);
     return 0;
 }
@@ -164,7 +214,8 @@ int overlay_journal_put(struct overlay_journal *journal, const struct overlay_re
         entry->record = *record;
         if (record->tail_length)
             memcpy(entry->tail, tail, record->tail_length);
-        list_append(&journal->entries, &entry->link);
+        list_append(record->kind == OVERLAY_RENAME ? &journal->renames : &journal->entries,
+                    &entry->link);
         add_to_bucket(journal, entry);
         journal->count++;
         journal->record_bytes += sizeof(*record) + record->tail_length;
@@ -190,16 +241,42 @@ static bool path_is_plain(const char *path, size_t length)
 
 static bool tail_is_valid(const struct overlay_record *record, const char *tail)
 {
-    if (record->tail_checksum != XXH32(tail, record->tail_length, 0))
-        return false;
+    size_t key = key_length(record, tail);
+    if (record->kind == OVERLAY_RENAME)
+        return key > 0 && key + 1 < record->tail_length && path_is_plain(tail, key) &&
+               path_is_plain(tail + key + 1, record->tail_length - key - 1);
     if (record->kind == OVERLAY_LOWER)
-        return path_is_plain(tail, record->tail_length);
+        return path_is_plain(tail, key);
     return record->kind == OVERLAY_INODE;
+}
+
+/* Adds the record at bytes. Gives the length that it claims, as far as that can be believed. */
+static int load_record(struct overlay_journal *journal, const char *bytes, size_t room,
+                       size_t *length)
+{
+    struct overlay_record record;
+    *length = sizeof(record);
+    if (room < *length)
+        return -EBADMSG;
+    memcpy(&record, bytes, sizeof(record));
+    if (record.tail_length > OVERLAY_TAIL_MAX || record.head_checksum != head_checksum(&record))
+        return -EBADMSG;
+    *length += record.tail_length;
+    const char *tail = bytes + sizeof(record);
+    if (room < *length || record.tail_checksum != XXH32(tail, record.tail_length, 0))
+        return -EBADMSG;
+    return tail_is_valid(&record, tail) ? overlay_journal_put(journal, &record, tail) : -EINVAL;
 }
 
 ssize_t overlay_journal_load(struct overlay_journal *journal, const void *bytes, size_t length)
 {
     const char *text = bytes;
+    /* After a loss of power a file can have its new length, and zeros for its new bytes. */
+    size_t written = length;
+    while (written && !text[written - 1])
+        written--;
+    if (!written)
+        return 0;
     size_t prefix = strlen(OVERLAY_MAGIC_PREFIX);
     if (length < OVERLAY_MAGIC_BYTES || memcmp(text, OVERLAY_MAGIC_PREFIX, prefix) != 0)
         return -EBADMSG;
@@ -207,40 +284,52 @@ ssize_t overlay_journal_load(struct overlay_journal *journal, const void *bytes,
         return -EPROTONOSUPPORT;
 
     size_t position = OVERLAY_MAGIC_BYTES;
-    struct overlay_record record;
-    while (length - position >= sizeof(record)) {
-        memcpy(&record, text + position, sizeof(record));
-        if (record.head_checksum != head_checksum(&record) || record.tail_length > OVERLAY_TAIL_MAX)
-            return -EBADMSG;
-        if (length - position - sizeof(record) < record.tail_length)
+    for (size_t taken; position < length; position += taken) {
+        int error = load_record(journal, text + position, length - position, &taken);
+        if (error == -EBADMSG && position + taken > written)
             break;
-        const char *tail = text + position + sizeof(record);
-        if (!tail_is_valid(&record, tail))
-            return -EBADMSG;
-        if (overlay_journal_put(journal, &record, tail) < 0)
-            return -ENOMEM;
-        position += sizeof(record) + record.tail_length;
+        if (error)
+            return error;
     }
     return position;
 }
 
+int overlay_journal_salvage(struct overlay_journal *journal, const void *bytes, size_t length)
+{
+    for (size_t position = 0, taken; position < length;) {
+        int error = load_record(journal, (const char *)bytes + position, length - position, &taken);
+        if (error && error != -EBADMSG)
+            return error;
+        position += error && taken == sizeof(struct overlay_record) ? 1 : taken;
+    }
+    return 0;
+}
+
+static char *encode_all(const struct list *entries, char *bytes)
+{
+    LIST_FOR_EACH(struct overlay_entry, entry, entries, link) {
+        overlay_record_encode(&entry->record, entry->tail, bytes);
+        bytes += sizeof(entry->record) + entry->record.tail_length;
+    }
+    return bytes;
+}
+
 void *overlay_journal_serialise(const struct overlay_journal *journal, size_t *length)
 {
-    char *bytes = malloc(OVERLAY_MAGIC_BYTES + journal->record_bytes);
+    *length = OVERLAY_MAGIC_BYTES + journal->record_bytes;
+    char *bytes = malloc(*length);
     if (!bytes)
         return NULL;
-    memcpy(bytes, OVERLAY_MAGIC, OVERLAY_MAGIC_BYTES);
-    *length = OVERLAY_MAGIC_BYTES;
-    LIST_FOR_EACH(struct overlay_entry, entry, &journal->entries, link) {
-        overlay_record_encode(&entry->record, entry->tail, bytes + *length);
-        *length += sizeof(entry->record) + entry->record.tail_length;
-    }
+    char *records = mempcpy(bytes, OVERLAY_MAGIC, OVERLAY_MAGIC_BYTES);
+    encode_all(&journal->renames, encode_all(&journal->entries, records));
     return bytes;
 }
 
 void overlay_journal_release(struct overlay_journal *journal)
 {
     LIST_FOR_EACH_SAFE(struct overlay_entry, entry, &journal->entries, link)
+        free(entry);
+    LIST_FOR_EACH_SAFE(struct overlay_entry, entry, &journal->renames, link)
         free(entry);
     free(journal->buckets);
     *journal = (struct overlay_journal){0};

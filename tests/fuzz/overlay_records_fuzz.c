@@ -43,6 +43,14 @@ static void check_entries(const struct overlay_journal *journal)
             require(overlay_journal_mentions_inode(journal, entry->record.inode));
         }
     }
+    LIST_FOR_EACH(struct overlay_entry, entry, &journal->renames, link) {
+        count++;
+        const char *origin = overlay_rename_origin(entry);
+        const char *rest;
+        check_path(entry->tail, strlen(entry->tail));
+        check_path(origin, entry->tail + entry->record.tail_length - origin);
+        require(overlay_journal_find_rename(journal, entry->tail, &rest) == entry && !*rest);
+    }
     require(count == journal->count);
 }
 
@@ -67,6 +75,8 @@ static void try_file(const void *bytes, size_t length)
         require((size_t)whole <= length);
         check_entries(&journal);
         check_round_trip(&journal);
+    } else if (overlay_journal_salvage(&journal, bytes, length) == 0) {
+        check_entries(&journal);
     }
     overlay_journal_release(&journal);
 }

@@ -35,6 +35,7 @@ struct disk {
     /* Of an overlay: host descriptors, or -1. */
     int layer_directory;
     int work_directory;
+    int base_directory; /* negative until it is needed */
     int journal_file;
     int64_t journal_length;
     bool journal_unsynced;
@@ -101,6 +102,8 @@ extern const struct node_operations disk_operations;
 /* disk_mount.c */
 MUST_CHECK int disk_mount_host(struct dentry *point, const struct launch_record *record);
 MUST_CHECK int disk_mount_overlay(struct dentry *point, const struct launch_record *record);
+/* A descriptor of a directory in the layer's own, which is created if need be. */
+int disk_open_or_make(int directory, const char *name);
 /* Counts bytes, which may be negative, against --disk. 0 or -ENOSPC. */
 int disk_charge(const struct disk *disk, int64_t bytes);
 
@@ -187,6 +190,14 @@ MUST_CHECK int disk_name_nameless(struct dentry *from, struct dentry *to);
 /* Whether a copy has parked, so that what it holds must not be dropped from the cache. */
 extern bool disk_copying;
 
+/* disk_base.c */
+/* The upper layer has just got its own content for this name, which may have no node yet. */
+void disk_keep_base(struct dentry *name);
+
+/* disk_renames.c */
+/* After the host's rename, while the dentries still have their old names. */
+void disk_record_rename(const struct dentry *from, const struct dentry *to, bool exchanged);
+
 /* disk_exact.c */
 bool disk_is_exact(void);
 /* Of a name in a directory or, if that is empty, of the descriptor's own file. */
@@ -202,6 +213,8 @@ MUST_CHECK int disk_copy_contents(int from, int to, int64_t size);
 /* disk_journal.c */
 MUST_CHECK int journal_open(struct disk *disk);
 MUST_CHECK int journal_sync(struct disk *disk);
+MUST_CHECK int journal_append(struct disk *disk, const struct overlay_record *record,
+                              const void *tail);
 /* Stores those of the attributes that flags names, with the node's extended ones. */
 MUST_CHECK int journal_record_inode(struct disk_node *node, const struct host_identity *identity,
                                     const struct attributes *attributes, uint16_t flags);

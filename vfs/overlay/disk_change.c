@@ -43,6 +43,8 @@ static int disk_create(struct dentry *dentry, const struct attributes *attribute
     if (error)
         return error;
     mark_stale(dentry->parent);
+    if (S_ISREG(attributes->mode))
+        disk_keep_base(dentry);
     exempt_from_masks(dentry, dentry);
     return 0;
 }
@@ -96,6 +98,7 @@ static int disk_link(struct dentry *from, struct dentry *to)
         return checked(error);
     mark_stale(from);
     mark_stale(to->parent);
+    disk_keep_base(to);
     exempt_from_masks(to, to);
     return 0;
 }
@@ -239,6 +242,8 @@ static int disk_rename(struct dentry *from, struct dentry *to, unsigned flags)
                             places[1].name, flags);
     if (error)
         return checked(error);
+    disk_record_rename(from, to, flags & RENAME_EXCHANGE);
+    disk_keep_base(to);
     if (replaces)
         count_removal(to);
     else if (to->node)

@@ -104,10 +104,23 @@ static int64_t disk_seek(struct file *file, int64_t offset, int whence)
     return regular_seek(file, offset, whence, file->node->attributes.size, descriptor);
 }
 
+static int note_emptying(struct disk_node *node)
+{
+    if (!(node->recorded & OVERLAY_FILLED))
+        return 0;
+    uint16_t flags = node->recorded & ~OVERLAY_FILLED;
+    int error = journal_record_inode(node, &node->identity[UPPER], &node->node.attributes, flags);
+    if (!error)
+        node->recorded = flags;
+    /* Emptying a file is a way to make room. At worst the reviewer takes it for a conflict. */
+    return error == -ENOSPC || error == -EDQUOT ? 0 : error;
+}
+
 static int disk_truncate(struct file *file, int64_t length)
 {
     int64_t size = file->node->attributes.size;
-    int error = disk_charge(disk_of(file->node), MAX(length - size, 0));
+    int error = length ? disk_charge(disk_of(file->node), MAX(length - size, 0))
+                       : note_emptying(disk_node_of(file->dentry));
     if (error)
         return error;
     error = host_truncate(disk_node_of(file->dentry)->writer.descriptor, length);

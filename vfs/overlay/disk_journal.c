@@ -68,8 +68,8 @@ static int load(struct disk *disk)
                      ? overlay_journal_load(&disk->journal, bytes, length)
                      : -EIO;
     free(bytes);
-    if (length < 0)
-        return length;
+    if (length <= 0)
+        return length ? length : rewrite(disk);
     disk->journal_length = length;
     return (uint64_t)length < status.stx_size ? host_truncate(disk->journal_file, length) : 0;
 }
@@ -114,7 +114,7 @@ static int write_record(struct disk *disk, const struct overlay_record *record, 
     return 0;
 }
 
-static int append(struct disk *disk, const struct overlay_record *record, const void *tail)
+int journal_append(struct disk *disk, const struct overlay_record *record, const void *tail)
 {
     if (disk->journal.record_bytes > OVERLAY_JOURNAL_MAX / 2 && !(record->flags & OVERLAY_FORGET)) {
         report_limit("records in an overlay (%lu MiB)", OVERLAY_JOURNAL_MAX / 2 / MIB);
@@ -154,7 +154,8 @@ int journal_record_inode(struct disk_node *node, const struct host_identity *ide
         .modified = stored_time(attributes->modified),
         .other_time = stored_time(attributes->accessed),
     };
-    return node->removed ? 0 : append(disk_of(&node->node), &record, node->node.extended.bytes);
+    return node->removed ? 0
+                         : journal_append(disk_of(&node->node), &record, node->node.extended.bytes);
 }
 
 static void restore_attributes(struct attributes *attributes, const struct overlay_record *record)
@@ -204,7 +205,7 @@ int journal_forget_inode(struct disk *disk, const struct host_identity *identity
         return 0;
     struct overlay_record record = {
         .kind = OVERLAY_INODE, .flags = OVERLAY_FORGET, .inode = identity->inode};
-    return append(disk, &record, "");
+    return journal_append(disk, &record, "");
 }
 
 int journal_record_lower(struct dentry *dentry, const struct statx *lower, uint16_t flags)
@@ -214,7 +215,7 @@ int journal_record_lower(struct dentry *dentry, const struct statx *lower, uint1
         return -ENAMETOOLONG;
     struct overlay_record record = overlay_record_for_lower(lower, strlen(path));
     record.flags = flags | (disk_node_of(dentry)->masked ? OVERLAY_MASKED : 0);
-    return append(disk_of(dentry->node), &record, path);
+    return journal_append(disk_of(dentry->node), &record, path);
 }
 
 int journal_hide(struct dentry *dentry)
@@ -231,7 +232,7 @@ int journal_hide(struct dentry *dentry)
         /* What the guest began with is what counts, not what the host has made of it since. */
         struct overlay_record record = entry->record;
         record.flags |= OVERLAY_HIDDEN;
-        return entry->record.flags & OVERLAY_HIDDEN ? 0 : append(disk, &record, path);
+        return entry->record.flags & OVERLAY_HIDDEN ? 0 : journal_append(disk, &record, path);
     }
     return node->in[LOWER] ? journal_note_lower(dentry, OVERLAY_HIDDEN) : 0;
 }

@@ -54,7 +54,8 @@ static int disk_usage(struct filesystem *filesystem, struct statfs *usage)
 static void disk_release(struct filesystem *filesystem)
 {
     struct disk *disk = CONTAINER_OF(filesystem, struct disk, filesystem);
-    const int descriptors[] = {disk->layer_directory, disk->work_directory, disk->journal_file};
+    const int descriptors[] = {disk->layer_directory, disk->work_directory, disk->base_directory,
+                               disk->journal_file};
     for (size_t i = 0; i < ARRAY_SIZE(descriptors); i++) {
         if (descriptors[i] >= 0)
             host_close(descriptors[i]);
@@ -86,6 +87,7 @@ static int attach_disk(struct dentry *point, const char *type, const char *outer
         .source = launch_source(source_number(source)),
         .layer_directory = -1,
         .work_directory = -1,
+        .base_directory = -1,
         .journal_file = -1,
     };
     struct disk_node *root = disk_node_create(disk, S_IFDIR | S_IRWXU);
@@ -137,7 +139,7 @@ int disk_mount_host(struct dentry *point, const struct launch_record *record)
     return error ? error : masks_apply(point);
 }
 
-static int open_or_make(int directory, const char *name)
+int disk_open_or_make(int directory, const char *name)
 {
     int descriptor = host_open(directory, name, O_RDONLY | O_DIRECTORY, 0);
     if (descriptor != -ENOENT)
@@ -162,10 +164,10 @@ static void empty_work_directory(int work)
 
 static int open_layer(struct disk *disk, const char *name)
 {
-    disk->layer_directory = open_or_make(disk->source, name);
+    disk->layer_directory = disk_open_or_make(disk->source, name);
     if (disk->layer_directory < 0)
         return disk->layer_directory;
-    disk->work_directory = open_or_make(disk->layer_directory, OVERLAY_WORK);
+    disk->work_directory = disk_open_or_make(disk->layer_directory, OVERLAY_WORK);
     if (disk->work_directory < 0)
         return disk->work_directory;
     empty_work_directory(disk->work_directory);
@@ -206,9 +208,9 @@ int disk_mount_overlay(struct dentry *point, const struct launch_record *record)
         report_fatal("the overlay of %s was made by a newer interpose: upgrade, or choose another "
                      "overlay with --name",
                      record->fields[0]);
-    if (error == -EBADMSG)
-        report_fatal("the overlay of %s has a damaged journal: save what you need from its upper "
-                     "directory (interpose list shows where), then run interpose discard",
+    if (error == -EBADMSG || error == -EINVAL)
+        report_fatal("the overlay of %s has a damaged journal: interpose diff shows what can be "
+                     "read, and interpose apply takes that and repairs the rest",
                      record->fields[0]);
     if (error)
         return error;

@@ -281,6 +281,9 @@ static int copy_one(struct dentry *dentry, bool with_contents)
         draft.recorded |= OVERLAY_NUMBER;
     if (node->masked)
         draft.recorded |= OVERLAY_MASKED;
+    /* The copy is not synced, so the reviewer must be able to tell if a crash emptied it. */
+    if (source >= 0 && attributes->size > 0)
+        draft.recorded |= OVERLAY_FILLED;
     if (!error)
         error = record_draft(&draft, node, attributes);
     if (!error && !dentry->deleted && node->in[LOWER])
@@ -374,5 +377,8 @@ int disk_make_writable(struct dentry *dentry, bool with_contents)
     if (disk_node_of(dentry)->in[UPPER] && !disk_node_of(dentry)->stand_in)
         return 0;
     LOCK_TREE_FOR_SCOPE();
-    return disk_copy_up(dentry, with_contents);
+    int error = disk_copy_up(dentry, with_contents);
+    if (!error && S_ISREG(dentry->node->attributes.mode))
+        disk_keep_base(dentry);
+    return error;
 }

@@ -3,12 +3,12 @@
  * so no sandbox can change what was shown or judged.
  */
 #include "command.h"
-#include "sentry/host/store/review.h"
+#include "sentry/host/store/recovery.h"
 
-#include "sentry/host/review/apply/apply.h"
 #include "sentry/host/review/apply/plan.h"
+#include "sentry/host/review/merge/merge.h"
 #include "sentry/host/review/refine.h"
-#include "sentry/host/review/report/rows.h"
+#include "sentry/host/review/report/ask.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -44,21 +44,59 @@ static void end_progress(int result)
         fail("%s; nothing is lost, and the next apply goes on from here", error_message());
 }
 
-static void finish_interrupted(const struct review *review)
+static void finish_interrupted(struct review *review)
 {
-    if (!review_is_interrupted(review))
-        return;
-    for (size_t i = 0; i < review->count; i++) {
-        if (intent_log_exists(&review->places[i]))
-            end_progress(apply_resume(&review->places[i], show_progress));
+    bool was_applying = review_is_interrupted(review) && !undo_store_marked(&review->store).path;
+    bool has_applied = review_finish_interrupted(review, show_progress);
+    end_progress(0);
+    if (was_applying && has_applied)
+        notice("finished an apply that was interrupted");
+}
+
+static void resolve(struct changes *set, const struct strings *paths,
+                    int (*resolver)(struct changes *set, struct change *change))
+{
+    CHANGES_FOR_EACH(change, set) {
+        if (change->verdict != VERDICT_CONFLICT || !selection_covers(paths, change->path))
+            continue;
+        if (resolver(set, change) < 0) {
+            notice("%s", error_message());
+            continue;
+        }
+        change->verdict = VERDICT_APPROVED;
+        if (resolver == merge_with_markers)
+            notice("%s gets conflict markers; edit it to resolve them", change->path);
     }
-    notice("finished an apply that was interrupted");
+}
+
+static struct strings paths_of(const struct review *review, size_t layer,
+                               const struct settings *settings, enum option_id option)
+{
+    struct strings given = settings_texts(settings, option);
+    return review_paths(review, layer, &given);
+}
+
+static void decide_layer(struct review *review, size_t layer, const struct settings *settings)
+{
+    struct changes *set = &review->sets[layer];
+    struct choices choices = {review_selection(review, layer, &settings->operands),
+                              paths_of(review, layer, settings, OPTION_ALLOW_RISKY),
+                              paths_of(review, layer, settings, OPTION_OVERWRITE)};
+    struct strings marked = paths_of(review, layer, settings, OPTION_MARKERS);
+    struct strings for_tool = paths_of(review, layer, settings, OPTION_MERGE_TOOL);
+    for (size_t i = 0; i < marked.count + for_tool.count; i++)
+        strings_add(&choices.selected,
+                    i < marked.count ? marked.items[i] : for_tool.items[i - marked.count]);
+    changes_merge(set, &choices.overwrite);
+    changes_refine(set);
+    plan_decide(set, &choices);
+    resolve(set, &for_tool, merge_with_tool);
+    resolve(set, &marked, merge_with_markers);
 }
 
 static void decide(struct review *review, const struct settings *settings, bool resumed)
 {
     struct strings risky = settings_texts(settings, OPTION_ALLOW_RISKY);
-    struct strings overwrite = settings_texts(settings, OPTION_OVERWRITE);
     const char *unmatched = review_first_unmatched(review, &settings->operands);
     if (unmatched && !resumed)
         fail("the overlay has no change at %s; %s --stat lists them", unmatched,
@@ -66,105 +104,64 @@ static void decide(struct review *review, const struct settings *settings, bool 
     unmatched = review_first_unmatched(review, &risky);
     if (unmatched && !resumed)
         notice("--allow-risky %s matches no change", unmatched);
-    for (size_t i = 0; i < review->count; i++) {
-        struct choices choices = {review_selection(review, i, &settings->operands),
-                                  review_paths(review, i, &risky),
-                                  review_paths(review, i, &overwrite)};
-        changes_refine(&review->sets[i]);
-        plan_decide(&review->sets[i], &choices);
-    }
+    for (size_t i = 0; i < review->count; i++)
+        decide_layer(review, i, settings);
 }
 
-/* The first letter of the answer. */
-static int ask(const char *question)
-{
-    fputs(question, stdout);
-    fflush(stdout);
-    int first = getchar();
-    for (int next = first; next != '\n'; next = getchar()) {
-        if (next == EOF)
-            fail("no answer, so nothing was applied");
-    }
-    return first;
-}
-
-static void show_members(const struct output *output, const struct row *row)
-{
-    for (size_t i = 0; i < row->count; i++) {
-        if (patch_print(output, row->set, row->members[i], false) < 0)
-            output_line(output, COLOUR_RED, "%s", error_message());
-    }
-}
-
-static int ask_about(const struct row *row)
-{
-    const struct output output = {stdout, true, colour_wanted(STDOUT_FILENO)};
-    putchar('\n');
-    row_print(&output, "", row, false);
-    if (!row_is_tree(row))
-        show_members(&output, row);
-    for (;;) {
-        int answer = ask("Apply? [y]es, [n]o, [s]how, [a]ll the rest, [q]uit asking: ");
-        if (answer == 's')
-            show_members(&output, row);
-        if (answer == 'y' || answer == 'n' || answer == 'a' || answer == 'q')
-            return answer;
-    }
-}
-
-/* Returns how many changes were turned down. */
+/* Returns how many changes were turned down. What cannot go in anyway is not asked about. */
 static size_t ask_about_all(struct review *review)
 {
+    for (size_t i = 0; i < review->count; i++)
+        plan_settle(&review->sets[i]);
     struct rows rows = rows_build(review->sets, review->count, true);
-    size_t declined = 0;
-    int answer = 'y';
-    for (const struct row *row = rows.items; row < rows.items + rows.count; row++) {
-        if (row->members[0]->verdict != VERDICT_APPROVED)
-            continue;
-        if (answer != 'a' && answer != 'q')
-            answer = ask_about(row);
-        for (size_t i = 0; i < row->count && (answer == 'n' || answer == 'q'); i++, declined++)
-            row->members[i]->verdict = VERDICT_UNSELECTED;
-    }
-    return declined;
+    return ask_about_rows(&rows);
 }
 
 static void carry_out(struct review *review)
 {
     struct intent_log logs[REVIEW_LAYERS_MAX];
+    undo_store_begin(&review->store, ACTION_APPLY);
     for (size_t i = 0; i < review->count; i++) {
         plan_settle(&review->sets[i]);
-        logs[i] = intent_log_from_plan(&review->sets[i]);
-        if (intent_log_write(&logs[i], &review->places[i]) < 0)
+        if (apply_begin(&review->sets[i], &logs[i], PHASE_STAGING) < 0)
             fail("%s; nothing was applied", error_message());
     }
-    for (size_t i = 0; i < review->count; i++)
-        end_progress(apply_intents(&review->sets[i], &logs[i], show_progress));
+    for (size_t i = 0; i < review->count; i++) {
+        end_progress(apply_finish(&review->sets[i], &logs[i], show_progress));
+        intent_log_close(&logs[i]);
+    }
+    undo_store_commit(&review->store);
+    undo_store_expire();
 }
 
-static void report(struct review *review, const struct rows *remaining, size_t declined)
+static void report(struct review *review, const struct rows *remaining, size_t declined,
+                   bool resumed)
 {
     const struct output output = {stderr, true, colour_wanted(STDERR_FILENO)};
     rows_print(&output, "", remaining, SECTION_TOTAL, false);
     size_t applied = 0;
+    size_t merged = 0;
     size_t left = declined;
     bool history = false;
     for (size_t i = 0; i < remaining->count; i++)
         left += remaining->items[i].count;
     for (size_t i = 0; i < review->count; i++) {
         CHANGES_FOR_EACH(change, &review->sets[i]) {
-            if (change->verdict != VERDICT_DONE || !change_is_listed(change))
+            bool in_part = change->partial && change->verdict == VERDICT_UNSELECTED;
+            if ((change->verdict != VERDICT_DONE && !in_part) || !change_is_listed(change))
                 continue;
+            merged += change->merged;
             bool is_history =
                 change->git_directory && change->risk.level == RISK_NONE && !change->keys;
             history |= is_history;
-            applied += !is_history;
+            applied += !is_history && !change_shown_as_rename(change);
         }
     }
     if (!applied && !history && !left)
-        notice("nothing to apply");
+        notice(resumed ? "nothing more to apply" : "nothing to apply");
     else
-        notice("applied %s%s%s", count_of(applied, "change"),
+        notice("applied %s%s%s%s", count_of(applied, "change"),
+               merged ? text_format(", %zu merged with the host's edits", merged) : "",
                history ? ", and git's own files" : "",
                left ? text_format("; %zu left in the overlay", left) : "");
 }
@@ -178,9 +175,10 @@ int command_apply(struct settings *settings)
     CLEANUP(review_close) struct review review = review_find(settings);
     bool exists = store_exists(&review.store);
     if (exists)
-        store_lock(&review.store);
+        review_lock(&review);
     bool resumed = review_is_interrupted(&review);
-    finish_interrupted(&review);
+    if (exists)
+        finish_interrupted(&review);
     review_open(&review, SCAN_THOROUGH);
     decide(&review, settings, resumed);
     size_t declined = interactive ? ask_about_all(&review) : 0;
@@ -191,8 +189,8 @@ int command_apply(struct settings *settings)
     if (settings_has(settings, OPTION_JSON)) {
         struct rows all = rows_build(review.sets, review.count, false);
         rows_print_json(stdout, &all);
-    } else if (!resumed || remaining.count) {
-        report(&review, &remaining, declined);
+    } else {
+        report(&review, &remaining, declined, resumed);
     }
     return remaining.count || declined ? 1 : 0;
 }

@@ -22,19 +22,24 @@ COMMAND(trust, FOR_TRUST, OPERANDS_NONE, "",
         "Approve the workspace's .interpose.json as it is now",
         "interpose trust\n"
         "interpose trust --revoke\n")
-TOOL(diff, FOR_OVERLAY | FOR_REPORT | FOR_DIFF, OPERANDS_ANY, "[PATH...]",
+TOOL(diff, FOR_OVERLAY | FOR_REPORT | FOR_REVIEW | FOR_DIFF, OPERANDS_ANY, "[PATH...]",
      "Show what the sandbox changed, as a patch or a summary",
      "interpose diff --stat\n"
      "interpose diff src/ > changes.patch\n")
-TOOL(apply, FOR_OVERLAY | FOR_REPORT | FOR_APPLY, OPERANDS_ANY, "[PATH...]",
+TOOL(apply, FOR_OVERLAY | FOR_REPORT | FOR_REVIEW | FOR_APPLY, OPERANDS_ANY, "[PATH...]",
      "Write the sandbox's changes to the workspace",
      "interpose apply\n"
      "interpose apply -i\n"
+     "interpose apply --markers src/main.c\n"
      "interpose apply --allow-risky .vscode/tasks.json\n")
-COMMAND(discard, FOR_OVERLAY, OPERANDS_ANY, "[PATH...]",
+COMMAND(discard, FOR_OVERLAY | FOR_REPORT, OPERANDS_ANY, "[PATH...]",
         "Drop an overlay, or some of its changes",
         "interpose discard\n"
         "interpose discard .git/hooks/pre-commit\n")
+COMMAND(undo, FOR_OVERLAY | FOR_REPORT | FOR_UNDO, OPERANDS_NONE, "",
+        "Reverse the last apply or discard",
+        "interpose undo\n"
+        "interpose undo --forget\n")
 COMMAND(list, FOR_OVERLAY | FOR_REPORT, OPERANDS_NONE, "",
         "List the overlays, with their size, age and state",
         "interpose list\n"

@@ -3,7 +3,9 @@
 #include "sentry/host/store/review.h"
 
 #include "sentry/host/review/apply/plan.h"
+#include "sentry/host/review/merge/merge.h"
 #include "sentry/host/review/refine.h"
+#include "sentry/host/review/report/ignored.h"
 #include "sentry/host/review/report/rows.h"
 
 #include <fcntl.h>
@@ -76,14 +78,21 @@ int command_diff(struct settings *settings)
     review_open(&review, SCAN_WHOLE);
     for (size_t i = 0; i < review.count; i++) {
         struct choices choices = {.selected = review_selection(&review, i, &settings->operands)};
+        changes_merge(&review.sets[i], &(struct strings){0});
         changes_refine(&review.sets[i]);
         plan_decide(&review.sets[i], &choices);
         plan_settle(&review.sets[i]);
+        plan_narrow(&review.sets[i], &choices.selected);
     }
+    bool json = settings_has(settings, OPTION_JSON);
+    if (review.workspace.git_directory && !json && !settings_has(settings, OPTION_ALL) &&
+        changes_find_ignored(&review.sets[0], review.workspace.git_directory) < 0)
+        notice("ignored files are shown too: %s", error_message());
     if (review_is_interrupted(&review) && !store_is_in_use(&review.store))
-        notice("an apply was interrupted; %s finishes it", review_command(&review, "apply"));
+        notice("an apply or an undo was interrupted; %s finishes it",
+               review_command(&review, "apply"));
     struct rows rows = rows_build(review.sets, review.count, true);
-    if (!settings_has(settings, OPTION_JSON))
+    if (!json)
         return print(&rows, settings_has(settings, OPTION_STAT)) ? 0 : 1;
     rows_print_json(stdout, &rows);
     return 0;

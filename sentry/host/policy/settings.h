@@ -37,6 +37,8 @@ enum option_group {
     FOR_TRUST = 1 << 7,
     FOR_TRACE = 1 << 8,
     FOR_SURFACE = 1 << 9,
+    FOR_UNDO = 1 << 10,
+    FOR_REVIEW = 1 << 11,
     FOR_RUNNING = FOR_OVERLAY | FOR_SANDBOX | FOR_POLICY,
 };
 

@@ -192,8 +192,8 @@ struct outcome sandbox_run(const struct plan *plan, struct launch_builder *recor
     if (!quiet) {
         summarize(plan, &outcome);
         network_summarize(parts.network);
-        if (!temporary && outcome.started)
-            review_after_run(&store, plan->workspace);
+        if (outcome.started)
+            (temporary ? review_before_drop : review_after_run)(&store, plan->workspace);
     }
     if (temporary)
         store_drop(&store);

@@ -1,6 +1,9 @@
 /* See review.h. This is on the path of every run, so it uses only libc. */
 #include "review.h"
 
+#include "moved.h"
+#include "recovery.h"
+
 #include "sentry/host/view/masks.h"
 
 #include "sentry/host/review/apply/intent_log.h"
@@ -32,6 +35,7 @@ static struct layer_place place_of(const struct store *store, const char *layer,
         .host = host,
         .directory = path_join(store->layers, layer),
         .intent_log = text_format("%s/apply-%s", store->path, layer),
+        .kept = path_join(undo_store_pending(store), layer),
     };
 }
 
@@ -63,15 +67,24 @@ struct review review_describe(const struct workspace *workspace, const struct st
     return review;
 }
 
-struct review review_find(const struct settings *settings)
+struct review review_find_discarded(const struct settings *settings)
 {
     struct workspace workspace = workspace_find(settings);
     struct store store = store_find(&workspace, settings);
-    if (settings_has(settings, OPTION_NAME) && !text_equal(store.name, "default") &&
-        !store_exists(&store))
-        fail("%s has no overlay named %s; interpose list shows them all", workspace.path,
-             store.name);
-    return review_describe(&workspace, &store);
+    struct review review = review_describe(&workspace, &store);
+    review_tidy(&review);
+    return review;
+}
+
+struct review review_find(const struct settings *settings)
+{
+    struct review review = review_find_discarded(settings);
+    if (!store_has_record(review.workspace.path))
+        moved_suggest();
+    if (!text_equal(review.store.name, "default") && !store_exists(&review.store))
+        fail("%s has no overlay named %s; interpose list shows them all", review.workspace.path,
+             review.store.name);
+    return review;
 }
 
 bool review_is_interrupted(const struct review *review)
@@ -80,14 +93,16 @@ bool review_is_interrupted(const struct review *review)
         if (intent_log_exists(&review->places[i]))
             return true;
     }
-    return false;
+    return undo_store_marked(&review->store).path;
 }
 
 void review_refuse_if_interrupted(const struct review *review)
 {
-    if (review_is_interrupted(review))
-        fail("an apply of this overlay was interrupted; run %s to finish it",
-             review_command(review, "apply"));
+    if (!review_is_interrupted(review))
+        return;
+    const char *action = undo_store_marked(&review->store).path ? "undo" : "apply";
+    fail("an %s of this overlay was interrupted; run %s to finish it", action,
+         review_command(review, action));
 }
 
 void review_open(struct review *review, enum scan_depth depth)
@@ -95,6 +110,11 @@ void review_open(struct review *review, enum scan_depth depth)
     for (size_t i = 0; i < review->count; i++, review->opened++) {
         if (changes_open(&review->sets[i], &review->places[i], depth) < 0)
             fail("%s", error_message());
+        if (review->sets[i].damaged)
+            notice(
+                "the journal in %s is damaged: the files are there, but deletions may be missing, "
+                "and an edit may count as a conflict; %s takes what it can and repairs the journal",
+                review->places[i].directory, review_command(review, "apply"));
     }
 }
 
@@ -189,6 +209,7 @@ const char *review_command(const struct review *review, const char *name)
 void review_before_run(const struct store *store, const struct workspace *workspace)
 {
     struct review review = review_describe(workspace, store);
+    review_tidy(&review);
     review_refuse_if_interrupted(&review);
     struct strings paths = {0};
     for (size_t i = 0; i < review.count; i++) {
@@ -199,6 +220,23 @@ void review_before_run(const struct store *store, const struct workspace *worksp
     if (paths.count)
         notice("the overlay hides newer host edits to %s; %s PATH shows the host's again",
                summary_name_some(&paths), review_command(&review, "discard"));
+}
+
+const char *review_name_changes(const struct review *review, struct summary *summary)
+{
+    for (size_t i = 0; i < review->count; i++) {
+        if (summary_add_changes(summary, &review->places[i]) < 0)
+            return NULL;
+    }
+    return summary_describe_with_names(summary);
+}
+
+void review_before_drop(const struct store *store, const struct workspace *workspace)
+{
+    struct review review = review_describe(workspace, store);
+    const char *changes = review_name_changes(&review, &(struct summary){0});
+    if (changes)
+        notice("--rm dropped: %s", changes);
 }
 
 void review_after_run(const struct store *store, const struct workspace *workspace)

@@ -3,7 +3,7 @@
 
 #include "store.h"
 
-#include "sentry/host/review/changes/changes.h"
+#include "sentry/host/review/changes/summary.h"
 
 /* The workspace's layer, and that of a git directory outside it. The home is never reviewed. */
 #define REVIEW_LAYERS_MAX 2
@@ -20,9 +20,11 @@ struct review {
 struct review review_describe(const struct workspace *workspace, const struct store *store);
 /* The overlay that the command line names. */
 struct review review_find(const struct settings *settings);
+/* The same, but it may be one that only undo knows. */
+struct review review_find_discarded(const struct settings *settings);
 bool review_is_interrupted(const struct review *review);
 void review_refuse_if_interrupted(const struct review *review);
-/* Fills in the sets, or fails. */
+/* Fills in the sets, or fails. Says so if one is damaged. */
 void review_open(struct review *review, enum scan_depth depth);
 void review_close(struct review *review);
 /* Those of the user's paths that lie in the layer, relative to it. Fails if one lies in none. */
@@ -37,5 +39,9 @@ const char *review_command(const struct review *review, const char *name);
 
 /* With the store locked. Fails if an apply is unfinished, and names hidden host edits. */
 void review_before_run(const struct store *store, const struct workspace *workspace);
+/* "2 files added, 1 modified (a, b, c)", or NULL if nothing changed or it cannot be read. */
+const char *review_name_changes(const struct review *review, struct summary *summary);
+/* The closing line of a run with --rm, before its overlay is dropped. */
+void review_before_drop(const struct store *store, const struct workspace *workspace);
 /* The closing summary's lines about changes, if there are any. Not for an overlay of --rm. */
 void review_after_run(const struct store *store, const struct workspace *workspace);

@@ -4,6 +4,8 @@
  */
 #include "store.h"
 
+#include "moved.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -14,7 +16,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define RECORD_NAME ".workspace"
 #define RECORD_HEADER "interpose overlays 1\n"
 #define TEMPORARY_PREFIX ".temporary-"
 #define NAME_LENGTH_MAX 64
@@ -56,7 +57,7 @@ const char *store_directory_of(const char *workspace)
 /* The workspace that the directory belongs to, or NULL if it has no record. */
 static const char *read_record(const char *directory)
 {
-    const char *path = path_join(directory, RECORD_NAME);
+    const char *path = path_join(directory, STORE_RECORD);
     const char *text = file_load(AT_FDCWD, path, O_NOFOLLOW, 2UL * PATH_MAX, NULL);
     /* A crash of the machine can leave a new file empty. */
     if (text ? !*text : errno == ENOENT || errno == ENOTDIR)
@@ -67,6 +68,19 @@ static const char *read_record(const char *directory)
     if (!workspace)
         fail("%s is damaged, or from a newer interpose; upgrade, or move %s away", path, directory);
     return workspace;
+}
+
+bool store_has_record(const char *workspace)
+{
+    const char *owner = read_record(store_directory_of(workspace));
+    return owner && text_equal(owner, workspace);
+}
+
+void store_write_record(const char *workspace)
+{
+    const char *path = path_join(store_directory_of(workspace), STORE_RECORD);
+    if (file_replace(path, text_format(RECORD_HEADER "%s", workspace)) < 0)
+        fail("%s", error_message());
 }
 
 static struct store describe(const char *directory, const char *workspace, const char *name)
@@ -86,6 +100,8 @@ static struct store locate(const struct workspace *workspace, const char *name)
     const char *owner = read_record(directory);
     if (owner && !text_equal(owner, workspace->path))
         fail("%s holds the overlays of %s; move it away", directory, owner);
+    if (!owner)
+        moved_follow(workspace->path);
     return describe(directory, workspace->path, name);
 }
 
@@ -99,6 +115,9 @@ struct store store_find(const struct workspace *workspace, const struct settings
         fail("--name %s: use up to %d letters, digits, '.', '_' and '-', and start with neither "
              "'.' nor '-'",
              text_quote(name), NAME_LENGTH_MAX);
+    const char *earlier = settings_text(settings, OPTION_MOVED_FROM, NULL);
+    if (earlier)
+        moved_adopt(workspace->path, earlier);
     return locate(workspace, name);
 }
 
@@ -108,7 +127,7 @@ struct store store_find_profile_home(const struct store *store, const char *prof
     return describe(path_parent(store->path), store->workspace, name);
 }
 
-struct store_list store_list_all(void)
+struct store_list store_list_named(const char *prefix)
 {
     struct store_list list = {0};
     const char *top = path_join(state_directory(), "overlays");
@@ -118,13 +137,19 @@ struct store_list store_list_all(void)
         const char *workspace = read_record(directory);
         struct strings names = directory_names(directory);
         for (size_t j = 0; workspace && j < names.count; j++) {
-            if (names.items[j][0] == '.')
+            const char *name = text_after(names.items[j], prefix);
+            if (!name || *name == '.')
                 continue;
             list.items = grow(list.items, list.count, sizeof(*list.items));
-            list.items[list.count++] = describe(directory, workspace, names.items[j]);
+            list.items[list.count++] = describe(directory, workspace, name);
         }
     }
     return list;
+}
+
+struct store_list store_list_all(void)
+{
+    return store_list_named("");
 }
 
 bool store_exists(const struct store *store)
@@ -158,6 +183,7 @@ struct timespec store_last_run(const struct store *store)
 void store_mark_run(const struct store *store)
 {
     futimens(store->lock, NULL);
+    moved_remember(store->workspace);
 }
 
 /* Returns 0, EAGAIN if another holds it, or ENOENT if the overlay was dropped meanwhile. */
@@ -182,6 +208,17 @@ static int try_lock(struct store *store)
     return error;
 }
 
+bool store_try_lock(struct store *store)
+{
+    return try_lock(store) == 0;
+}
+
+void store_unlock(struct store *store)
+{
+    close(store->lock);
+    store->lock = -1;
+}
+
 void store_lock(struct store *store)
 {
     int error = ENOENT;
@@ -194,10 +231,9 @@ void store_lock(struct store *store)
     if (error)
         fail("cannot lock %s: %s", store->path, strerror(error));
 
-    const char *directory = path_parent(store->path);
-    const char *record = text_format(RECORD_HEADER "%s", store->workspace);
-    if ((!read_record(directory) && file_replace(path_join(directory, RECORD_NAME), record) < 0) ||
-        directory_create(store->layers) < 0)
+    if (!read_record(path_parent(store->path)))
+        store_write_record(store->workspace);
+    if (directory_create(store->layers) < 0)
         fail("cannot create the overlay %s: %m", store->path);
 }
 
@@ -213,14 +249,18 @@ static void remove_locked(struct store *store, const char *path)
 {
     if (tree_remove(AT_FDCWD, path) < 0 && errno != ENOENT)
         notice("cannot remove all of %s: %m", path);
-    close(store->lock);
-    store->lock = -1;
+    store_unlock(store);
 }
 
-static void remove_abandoned(const char *directory)
+void store_remove_abandoned(const char *directory)
 {
-    struct strings names = directory_names(directory);
+    const char *top = directory ? directory : path_join(state_directory(), "overlays");
+    struct strings names = directory_names(top);
     for (size_t i = 0; i < names.count; i++) {
+        if (!directory) {
+            store_remove_abandoned(path_join(top, names.items[i]));
+            continue;
+        }
         struct store store = describe(directory, "", names.items[i]);
         /* One without layers may be another run's, a moment before that locks it. */
         if (text_after(store.name, TEMPORARY_PREFIX) && store_exists(&store) &&
@@ -232,7 +272,7 @@ static void remove_abandoned(const char *directory)
 struct store store_create_temporary(const struct workspace *workspace)
 {
     struct store store = locate(workspace, temporary_name());
-    remove_abandoned(path_parent(store.path));
+    store_remove_abandoned(path_parent(store.path));
     store_lock(&store);
     return store;
 }
@@ -244,7 +284,7 @@ void store_drop(struct store *store)
         path = path_join(path_parent(store->path), temporary_name());
         if (rename(store->path, path) < 0)
             fail("cannot drop %s: %m", store->path);
-        remove_abandoned(path_parent(path));
+        store_remove_abandoned(path_parent(path));
     }
     remove_locked(store, path);
 }

@@ -356,3 +356,44 @@ enum mask_style mask_history_judge(const struct mask_history *history, const cha
     }
     return weakest;
 }
+
+static const char *follow(const char *text, const char *earlier, const char *workspace)
+{
+    return path_is_within(text, earlier) ? text_format("%s%s", workspace, text + strlen(earlier))
+                                         : text;
+}
+
+/* With rules, the file holds triples whose last is a pattern. */
+static void follow_in_file(const char *path, bool rules, const char *earlier, const char *workspace)
+{
+    const char *header = rules ? MASKS_HEADER : TRACKED_HEADER;
+    struct strings list;
+    if (!recall(path, header, &list))
+        return;
+    for (size_t i = 0; i < list.count; i++)
+        list.items[i] = rules && i % 3 == 2
+                            ? follow(list.items[i], glob_quote(earlier), glob_quote(workspace))
+                            : follow(list.items[i], earlier, workspace);
+    write_if_changed(path, header, &list);
+}
+
+static void follow_in_directory(const char *directory, int depth, const char *earlier,
+                                const char *workspace)
+{
+    struct strings names = directory_names(directory);
+    bool is_overlay = strings_contain(&names, "lock") && strings_contain(&names, "layers");
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = path_join(directory, names.items[i]);
+        if (is_overlay && text_after(names.items[i], MASKS_PREFIX))
+            follow_in_file(path, true, earlier, workspace);
+        else if (!is_overlay && depth > 0)
+            follow_in_directory(path, depth - 1, earlier, workspace);
+    }
+}
+
+void masks_follow_workspace(const char *earlier, const char *workspace)
+{
+    const int depth_of_discarded = 3;
+    follow_in_file(tracked_file(earlier), false, earlier, workspace);
+    follow_in_directory(store_directory_of(earlier), depth_of_discarded, earlier, workspace);
+}

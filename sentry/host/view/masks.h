@@ -42,3 +42,5 @@ struct mask_history mask_history_load(const struct store *store);
  * seen it, whatever the overlay's records say; otherwise MASK_NONE.
  */
 enum mask_style mask_history_judge(const struct mask_history *history, const char *path);
+/* Rewrites what is remembered of a workspace's runs, for its new path. It can be done twice. */
+void masks_follow_workspace(const char *earlier, const char *workspace);

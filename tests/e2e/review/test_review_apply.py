@@ -274,7 +274,9 @@ class WhatRunSays(ReviewCase):
 
     def test_the_summary_names_the_overlay_or_is_absent(self):
         self.assertIn("interpose apply --name try", self.change(": > a", flags=["--name", "try"]))
-        self.assertEqual(self.change(": > a", flags=["--rm"]), "")
+        self.assertEqual(self.change(": > a", flags=["--rm"]),
+                         "interpose: --rm dropped: 1 file added (a)\n")
+        self.assertEqual(self.change("true", flags=["--rm"]), "")
         self.assertEqual(self.change(": > a", flags=["--quiet"]), "")
 
     def test_hidden_host_edits_are_named_at_the_start(self):

@@ -46,7 +46,7 @@ class KilledApply(ReviewCase):
 
     def assert_recovers(self, before, after):
         for path, (mode, content) in tree(self.workspace).items():
-            if not mode.startswith("d") and not Path(path).name.startswith(".interpose-"):
+            if not mode.startswith("d") and ".interpose-" not in path:
                 self.assertIn((mode, content), (before.get(path), after.get(path)), path)
         self.apply(status=1)
         self.assertEqual(tree(self.workspace), after)

@@ -239,16 +239,9 @@ class HostileOverlay(ReviewCase):
         os.symlink(self.home, layer.upper)
         self.assert_damaged_and_discardable()
 
-    def test_a_journal_that_is_corrupt_missing_or_newer(self):
-        for content, message in ((b"interpose overlay 1\n" + b"x" * 200, "copy out what you need"),
-                                 (b"", "damaged"), (None, "damaged"),
-                                 (b"interpose overlay 2\n", "upgrade")):
-            layer = self.layer()
-            self.write(layer.upper / "work", "precious")
-            layer.journal.unlink()
-            if content is not None:
-                layer.journal.write_bytes(content)
-            self.assert_damaged_and_discardable(message)
+    def test_a_journal_that_is_newer(self):
+        self.layer().journal.write_bytes(b"interpose overlay 2\n")
+        self.assert_damaged_and_discardable("upgrade")
 
     def test_a_last_record_that_was_cut_off_is_ignored(self):
         self.write("first")

@@ -111,7 +111,7 @@ TEST(a_tail_has_a_limit)
 TEST(a_record_of_an_unknown_kind_is_damage)
 {
     append((struct overlay_record){.kind = 999}, BYTES(""));
-    ck_assert_int_eq(load(file_length), -EBADMSG);
+    ck_assert_int_eq(load(file_length), -EINVAL);
 }
 
 TEST(an_inode_record_lapses_when_the_number_is_used_again)

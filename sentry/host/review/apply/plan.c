@@ -42,11 +42,35 @@ enum verdict plan_remaining_keys(const struct key_changes *keys)
     return VERDICT_DONE;
 }
 
-static enum verdict decide(struct change *change, const struct choices *choices)
+static bool is_named(const struct change *change, const struct choices *choices)
+{
+    return selection_covers(&choices->selected, change->path) ||
+           selection_covers(&choices->risky, change->path) ||
+           selection_covers(&choices->overwrite, change->path);
+}
+
+/* By the index of each unit's node. To name a file in a renamed directory is to name the rename. */
+static bool *find_named_units(const struct changes *set, const struct choices *choices)
+{
+    bool *units = allocate(set->count, sizeof *units);
+    bool *below = allocate(set->count, sizeof *below);
+    CHANGES_FOR_EACH_REVERSED(change, set) {
+        bool named = change->kind != CHANGE_NONE && is_named(change, choices);
+        if (change->unit && (named || (below[change->index] && change->origin)))
+            units[change_unit(change)->index] = true;
+        if (change->parent)
+            below[change->parent->index] |= named || below[change->index];
+    }
+    return units;
+}
+
+static enum verdict decide(struct change *change, const struct choices *choices, bool unit_is_named)
 {
     bool risky = selection_covers(&choices->risky, change->path);
-    bool overwrite = selection_covers(&choices->overwrite, change->path);
-    if (!risky && !overwrite && !selection_covers(&choices->selected, change->path))
+    bool overwrite =
+        selection_covers(&choices->overwrite, change->path) ||
+        (change->database && selection_covers(&choices->overwrite, change->database->path));
+    if (!unit_is_named && !is_named(change, choices))
         return VERDICT_UNSELECTED;
     if (change->kind == CHANGE_NONE)
         return VERDICT_DONE;
@@ -65,16 +89,30 @@ static enum verdict decide(struct change *change, const struct choices *choices)
 
 void plan_decide(struct changes *set, const struct choices *choices)
 {
+    const bool *units = find_named_units(set, choices);
     CHANGES_FOR_EACH(change, set)
-        change->verdict = decide(change, choices);
+        change->verdict =
+            decide(change, choices, change->unit && units[change_unit(change)->index]);
 }
 
-static void postpone(struct change *change, const char *reason)
+void plan_narrow(struct changes *set, const struct strings *selection)
 {
-    if (change->verdict == VERDICT_APPROVED) {
-        change->verdict = VERDICT_WAITING;
-        change->reason = reason;
+    CHANGES_FOR_EACH(change, set) {
+        const struct change *other = change->origin ? change->origin : change->renamed_to;
+        if (!selection_covers(selection, change->path) &&
+            !(other && selection_covers(selection, other->path)))
+            change->verdict = VERDICT_UNSELECTED;
     }
+}
+
+/* Returns whether that is news. */
+static bool postpone(struct change *change, const char *reason)
+{
+    if (change->verdict != VERDICT_APPROVED)
+        return false;
+    change->verdict = VERDICT_WAITING;
+    change->reason = reason;
+    return true;
 }
 
 /* Half of a commit or of a gc would lose refs. New objects harm nothing, and allow a merge. */
@@ -105,20 +143,69 @@ static bool host_directory_empties(const struct changes *set, const struct chang
     return true;
 }
 
-void plan_settle(struct changes *set)
+/* A masked file never goes in, and a package works without its author's editor settings. */
+static bool holds_up_its_unit(const struct change *change)
 {
-    settle_git(set);
+    enum verdict verdict = change->verdict;
+    if (verdict == VERDICT_APPROVED || verdict == VERDICT_DONE || change->masked ||
+        (verdict == VERDICT_HELD && change->names.dispensable && !change->origin))
+        return false;
+    return change_is_listed(change) || verdict == VERDICT_FAILED;
+}
+
+/* waits has, by the index of each unit's node, why that unit cannot go in. */
+static void find_waiting_units(const struct changes *set, const char **waits)
+{
     CHANGES_FOR_EACH(change, set) {
-        if (!S_ISDIR(change->mode) || !change_replaces_type(change) ||
-            change->verdict == VERDICT_APPROVED)
-            continue;
-        CHANGES_FOR_RANGE(below, set, change->index + 1, change->end)
-            postpone(below, "its directory replaces a file, and that change did not go in");
+        const struct change *unit = change_unit(change);
+        if (unit && !waits[unit->index] && holds_up_its_unit(change))
+            waits[unit->index] =
+                text_format("it goes in together with %s", path_quote(change_label(set, change)));
+    }
+}
+
+/* Why nothing below the node can go in, or NULL. */
+static const char *bar_of(const struct change *change, const char *unit_waits)
+{
+    if (!S_ISDIR(change->mode) || S_ISDIR(change->host.mode) || change->verdict == VERDICT_APPROVED)
+        return NULL;
+    if (change_replaces_type(change))
+        return "its directory replaces a file, and that change did not go in";
+    return change->verdict == VERDICT_FAILED ? change->reason : unit_waits;
+}
+
+static bool postpone_dependents(struct changes *set, const char **waits, const char **bars)
+{
+    bool news = false;
+    CHANGES_FOR_EACH(change, set) {
+        const char *unit_waits = change->unit ? waits[change_unit(change)->index] : NULL;
+        const char *bar = change->parent ? bars[change->parent->index] : NULL;
+        if (unit_waits || bar)
+            news |= postpone(change, unit_waits ? unit_waits : bar);
+        /* An unchanged copy of a database is still what the sandbox's log belongs to. */
+        if (unit_waits && change->verdict == VERDICT_DONE && change->kind == CHANGE_NONE)
+            change->verdict = VERDICT_UNSELECTED;
+        bars[change->index] = bar ? bar : bar_of(change, unit_waits);
     }
     CHANGES_FOR_EACH_REVERSED(change, set) {
         if (S_ISDIR(change->host.mode) && !S_ISDIR(change->mode) &&
             !host_directory_empties(set, change))
-            postpone(change, "the directory that it replaces keeps some files");
+            news |= postpone(change, "the directory that it replaces keeps some files");
+    }
+    return news;
+}
+
+void plan_settle(struct changes *set)
+{
+    settle_git(set);
+    const char **waits = allocate(set->count, sizeof *waits);
+    const char **bars = allocate(set->count, sizeof *bars);
+    do
+        find_waiting_units(set, waits);
+    while (postpone_dependents(set, waits, bars));
+    CHANGES_FOR_EACH(change, set)
+        change->has_work = false;
+    CHANGES_FOR_EACH_REVERSED(change, set) {
         if (change->kind == CHANGE_ADDED && change->has_work)
             change->verdict = VERDICT_APPROVED;
         else if (change->kind == CHANGE_ADDED && change->changed_below)
@@ -126,6 +213,27 @@ void plan_settle(struct changes *set)
         change->has_work |= change->verdict == VERDICT_APPROVED;
         if (change->parent)
             change->parent->has_work |= change->has_work;
+    }
+}
+
+/* Without its new name, a rename would be a deletion; a database is nothing without its logs. */
+static void discard_other_halves(struct changes *set)
+{
+    CHANGES_FOR_EACH(change, set) {
+        if (change->verdict != VERDICT_DONE)
+            continue;
+        if (change->database)
+            change->database->verdict = VERDICT_DONE;
+        struct change *origin = change->origin;
+        bool can_return = origin && origin->kind == CHANGE_DELETED && origin->renamed_to == change;
+        for (const struct change *above = origin; can_return && above; above = above->parent)
+            can_return = !above->mode || S_ISDIR(above->mode);
+        if (can_return)
+            origin->verdict = VERDICT_DONE;
+    }
+    CHANGES_FOR_EACH(change, set) {
+        if (change->database && change->database->verdict == VERDICT_DONE)
+            change->verdict = VERDICT_DONE;
     }
 }
 
@@ -142,6 +250,13 @@ int plan_discard(struct changes *set, const struct strings *selection)
                 return error_set("cannot bring back %s: a file has replaced %s, so discard that",
                                  change->path, above->path);
         }
+    }
+    discard_other_halves(set);
+    /* To bring back a file is to bring back the directories above it. */
+    CHANGES_FOR_EACH_REVERSED(change, set) {
+        if (change->verdict == VERDICT_DONE && change->host.mode && change->parent &&
+            !change->parent->mode)
+            change->parent->verdict = VERDICT_DONE;
     }
     return 0;
 }

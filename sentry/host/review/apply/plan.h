@@ -11,8 +11,11 @@ struct choices {
 };
 
 bool selection_covers(const struct strings *selection, const char *path);
-/* Gives each node the verdict that it earns by itself. */
+/* Gives each node the verdict that it earns by itself. To select a part of a unit selects it all.
+ */
 void plan_decide(struct changes *set, const struct choices *choices);
+/* For showing: unselects what was not named, but for the other halves of renames. */
+void plan_narrow(struct changes *set, const struct strings *selection);
 /* Withdraws the approvals that depend on something unapproved, and adds the directories needed. */
 void plan_settle(struct changes *set);
 /* Withdraws its approval if its git directory has become git_blocked. */

@@ -7,8 +7,12 @@
  */
 #include "sentry/host/review/changes/changes.h"
 
+#include "sentry/host/review/changes/records.h"
+#include "sentry/host/review/files/entry.h"
+#include "sentry/host/review/files/flush.h"
+
 #include <errno.h>
-#include <stdlib.h>
+#include <fcntl.h>
 #include <string.h>
 
 /* Whether the guest is to see the host's entry here again, though it had deleted it. */
@@ -57,7 +61,8 @@ static struct overlay_record record_for(struct changes *set, const struct change
     return record;
 }
 
-static int put_records(struct changes *set, struct overlay_journal *journal)
+/* Adds the names of the bases that the records need. */
+static int put_records(struct changes *set, struct overlay_journal *journal, struct strings *bases)
 {
     CHANGES_FOR_EACH(change, set) {
         if (!change->stays)
@@ -67,20 +72,54 @@ static int put_records(struct changes *set, struct overlay_journal *journal)
         if ((record.kind && overlay_journal_put(journal, &record, change->path) < 0) ||
             (inode && overlay_journal_put(journal, &inode->record, inode->tail) < 0))
             return -1;
+        if (overlay_record_can_have_base(&record))
+            strings_add(bases, path_name(base_path(&record)));
+        if (change->base_is_stale && S_ISREG(change->mode) && !change->masked && !change->keys)
+            base_keep(set->layer, &record, &set->host, change->path);
+    }
+    LIST_FOR_EACH(struct overlay_entry, rename, &set->records.renames, link) {
+        const struct change *change = changes_find(set, rename->tail);
+        if (change && change->stays &&
+            overlay_journal_put(journal, &rename->record, rename->tail) < 0)
+            return -1;
     }
     return 0;
 }
 
-static int write_journal(struct changes *set)
+/* They go where undo finds them, if this is something that it can undo. */
+static void drop_other_bases(struct changes *set, struct strings *needed)
 {
-    CLEANUP(overlay_journal_release) struct overlay_journal journal = {0};
-    size_t length;
-    void *bytes =
-        put_records(set, &journal) < 0 ? NULL : overlay_journal_serialise(&journal, &length);
-    errno = ENOMEM;
-    int result = bytes ? file_store(set->layer, OVERLAY_JOURNAL, bytes, length) : -1;
-    free(bytes);
-    return result;
+    CLEANUP(tree_forget) struct tree layer;
+    tree_start(&layer, set->layer);
+    struct tree_listing listing = {0};
+    if (tree_list(&layer, OVERLAY_BASE, &listing) < 0 || !listing.count)
+        return;
+    const char *kept_path = path_join(set->place.kept, OVERLAY_BASE);
+    mkdir(kept_path, S_IRWXU);
+    CLOSED int kept = open(kept_path, O_PATH | O_CLOEXEC);
+    paths_sort(needed);
+    for (size_t i = 0; i < listing.count; i++) {
+        struct entry base = {tree_directory(&layer, OVERLAY_BASE), listing.items[i].name};
+        if (!paths_contain(needed, base.name) &&
+            entry_move(base, (struct entry){kept, base.name}) < 0)
+            entry_remove(base);
+    }
+}
+
+static int remove_upper_entries(struct changes *set)
+{
+    flush_later(set->layer, ".");
+    if (!set->items[0]->stays)
+        return tree_remove(set->layer, OVERLAY_UPPER);
+    CHANGES_FOR_EACH(change, set) {
+        if (change->stays || !change->upper.mode || !change->parent || !change->parent->stays)
+            continue;
+        int parent = tree_parent(&set->upper, change->path);
+        if (parent < 0 || tree_remove(parent, path_name(change->path)) < 0)
+            return error_set_errno("remove the sandbox's", change->path);
+        flush_later(parent, ".");
+    }
+    return 0;
 }
 
 int changes_prune(struct changes *set)
@@ -88,16 +127,14 @@ int changes_prune(struct changes *set)
     if (set->layer < 0)
         return 0;
     mark_staying(set);
-    if (write_journal(set) < 0)
+    CLEANUP(overlay_journal_release) struct overlay_journal journal = {0};
+    struct strings bases = {0};
+    /* What the host was given must be on disk before the layer lets go of it. */
+    if (put_records(set, &journal, &bases) < 0 || flush_now() < 0 ||
+        records_store(set->layer, &journal) < 0)
         return error_set_errno("update the overlay in", set->place.directory);
-    if (!set->items[0]->stays && tree_remove(set->layer, OVERLAY_UPPER) < 0)
-        return error_set_errno("empty", set->place.directory);
-    CHANGES_FOR_EACH(change, set) {
-        if (change->stays || !change->upper.mode || !change->parent || !change->parent->stays)
-            continue;
-        int parent = tree_parent(&set->upper, change->path);
-        if (parent < 0 || tree_remove(parent, path_name(change->path)) < 0)
-            return error_set_errno("remove the sandbox's", change->path);
-    }
-    return 0;
+    drop_other_bases(set, &bases);
+    if (remove_upper_entries(set) < 0)
+        return -1;
+    return flush_now() < 0 ? error_set_errno("update the overlay in", set->place.directory) : 0;
 }

@@ -1,10 +1,13 @@
 /* Opening a layer, and questions about its changes. See changes.h. */
 #include "changes.h"
 
+#include "records.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static int damaged(const struct changes *set, const char *problem)
 {
@@ -15,21 +18,16 @@ static int damaged(const struct changes *set, const char *problem)
 
 static int load_records(struct changes *set)
 {
-    struct tree layer;
-    tree_start(&layer, set->layer);
-    CLOSED int file = tree_open_file(&layer, OVERLAY_JOURNAL);
-    if (file < 0 && errno == ENOENT && set->upper.root < 0)
-        return 0;
-    BUFFER(content);
-    if (file < 0 || file_read_all(file, OVERLAY_JOURNAL_MAX, &content) < 0)
-        return damaged(set, text_format("its journal cannot be read: %m"));
-    ssize_t result = overlay_journal_load(&set->records, buffer_string(&content), content.length);
+    int result = set->layer < 0 ? 0 : records_load(set->layer, &set->records);
+    set->damaged =
+        result > 0 && (set->upper.root >= 0 || set->records.count ||
+                       faccessat(set->layer, OVERLAY_JOURNAL, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
     if (result == -EPROTONOSUPPORT)
         return error_set("the overlay %s was made by a newer interpose; upgrade to use it",
                          set->place.directory);
     if (result == -ENOMEM)
         return error_set("out of memory while reading %s", set->place.directory);
-    return result < 0 ? damaged(set, "its journal is corrupt") : 0;
+    return result < 0 ? damaged(set, "its journal has a record that no sandbox would write") : 0;
 }
 
 int changes_open(struct changes *set, const struct layer_place *place, enum scan_depth depth)
@@ -47,7 +45,11 @@ int changes_open(struct changes *set, const struct layer_place *place, enum scan
         return damaged(set, text_format("a directory cannot be opened: %m"));
     if (load_records(set) < 0 || changes_scan(set) < 0)
         return -1;
+    if (depth >= SCAN_WHOLE)
+        changes_find_units(set);
     changes_assess(set);
+    if (depth >= SCAN_WHOLE)
+        changes_find_renames(set);
     return 0;
 }
 
@@ -87,6 +89,13 @@ int changes_read(struct changes *set, enum side side, const char *path, size_t l
     if (change && !change->mode) {
         errno = ENOENT;
         return -1;
+    }
+    if (change && change->content) {
+        errno = EFBIG;
+        if (change->content->length > limit)
+            return -1;
+        buffer_append(content, change->content->bytes, change->content->length);
+        return 0;
     }
     return tree_read(change && change->upper.mode ? &set->upper : &set->host, path, limit, content);
 }
@@ -128,6 +137,11 @@ bool change_is_git_object(const struct change *change)
            name_matches_any(path, "objects/[0-9a-f][0-9a-f]/* objects/pack/* lfs/objects/*");
 }
 
+bool mode_shuts_owner_out(mode_t mode)
+{
+    return S_ISDIR(mode) && (mode & S_IRWXU) != S_IRWXU;
+}
+
 mode_t mode_permissions(mode_t mode)
 {
     if (S_ISLNK(mode))
@@ -151,4 +165,14 @@ bool same_host_file(const struct overlay_record *one, const struct overlay_recor
     return one->inode == other->inode && one->mode == other->mode && one->size == other->size &&
            same_time(one->modified, other->modified) &&
            (ignore_ctime || same_time(one->other_time, other->other_time));
+}
+
+bool host_still_has(struct tree *host, const char *path, const struct overlay_record *record,
+                    bool ignore_ctime)
+{
+    struct statx status;
+    if (tree_stat(host, path, &status) < 0)
+        return false;
+    struct overlay_record now = overlay_record_for_lower(&status, 0);
+    return same_host_file(record, &now, ignore_ctime);
 }

@@ -82,10 +82,19 @@ struct change {
 
     enum change_kind kind;
     bool changed_below;
-    bool unread;          /* a quick scan did not look inside */
-    bool same_as_host;    /* no change, and the host's file has these very bytes */
-    bool masked;          /* never applied, and the host's side is never shown */
-    const char *conflict; /* how the host got in the way, or NULL */
+    bool unread;                  /* a quick scan did not look inside */
+    bool same_as_host;            /* no change, and the host's file has these very bytes */
+    bool masked;                  /* never applied, and the host's side is never shown */
+    const char *conflict;         /* how the host got in the way, or NULL */
+    bool locked;                  /* the conflict is not one of content, so no merge can end it */
+    bool ignored;                 /* the host's ignore rules cover it; only diff finds that out */
+    const struct buffer *content; /* what apply writes, if that is not the upper file */
+    bool merged;                  /* that content has the host's edits too */
+
+    struct change *unit;       /* leads to change_unit; NULL if it goes in by itself */
+    struct change *origin;     /* the lower entry that the guest renamed to here */
+    struct change *renamed_to; /* the other way round */
+    struct change *database;   /* the main file, for it and for its logs */
 
     struct risk risk;
     struct name_context names;
@@ -100,6 +109,9 @@ struct change {
     bool git_blocked;   /* on a git_common: a part of its history cannot go in */
     bool has_work;      /* it, or something below it, is approved */
     bool base_is_stale; /* apply itself altered the host's entry */
+    bool partial;       /* content has only some of the guest's edits, and the others stay */
+    bool host_is_base;  /* for that: the host had no edits of its own */
+    size_t step;        /* one more than the number of its step in the intent log, or 0 */
 };
 
 enum scan_depth {
@@ -113,6 +125,7 @@ struct layer_place {
     const char *host;         /* absolute */
     const char *directory;    /* the layer's own, which need not exist */
     const char *intent_log;   /* apply's, out of the sentry's reach */
+    const char *kept;         /* where apply and discard put what undo needs */
     bool is_git;              /* the host directory is a git directory, outside the workspace */
     struct strings git_files; /* the host's git config files that govern this work tree */
     /* How every run masked the host's file at an absolute path. The layer's word is not enough. */
@@ -127,6 +140,7 @@ struct changes {
     struct tree host;
     struct tree upper;
     struct overlay_journal records;
+    bool damaged; /* records are missing; pruning writes a sound journal */
     struct change **items;
     size_t count;
 };
@@ -149,7 +163,7 @@ void changes_close(struct changes *set);
 struct change *changes_find(const struct changes *set, const char *path);
 /* The type of what one side has at any path, or 0. */
 mode_t changes_type(struct changes *set, enum side side, const char *path);
-/* What one side has at any path, as tree_read gives it. Returns -1 with errno set. */
+/* What one side has at any path, as tree_read gives it; if merged, the result. Sets errno. */
 int changes_read(struct changes *set, enum side side, const char *path, size_t limit,
                  struct buffer *content);
 
@@ -162,20 +176,36 @@ const char *change_label(const struct changes *set, const struct change *change)
 /* The path within its git directory, or NULL if it is in none. */
 const char *change_git_path(const struct change *change);
 bool change_is_git_object(const struct change *change);
+/* The node that stands for all that go in with this one, or NULL. */
+struct change *change_unit(const struct change *change);
+/* The deleted node that this one is the new name of, or NULL. */
+struct change *change_renamed_from(const struct change *change);
+bool mode_shuts_owner_out(mode_t mode);
 /* The permission bits that apply would set. */
 mode_t mode_permissions(mode_t mode);
 /* Whether the two describe the same, unaltered file. Linking to a file moves its ctime. */
 bool same_host_file(const struct overlay_record *one, const struct overlay_record *other,
                     bool ignore_ctime);
+/* The same, for the entry that is at a path now. */
+bool host_still_has(struct tree *host, const char *path, const struct overlay_record *record,
+                    bool ignore_ctime);
 
 /* The stages of changes_open. */
 MUST_CHECK int changes_scan(struct changes *set);
 void changes_assess(struct changes *set);
+void changes_find_units(struct changes *set);
+void changes_find_renames(struct changes *set);
+void change_join(struct change *one, struct change *other);
+/* The name without the suffix of one of SQLite's logs, or NULL if it has none. */
+const char *database_of(const char *name);
+/* Adds the host's files that are of one database with a listed name. */
+void database_list_host_files(struct changes *set, const char *directory,
+                              struct tree_listing *listing);
 void change_compare(struct changes *set, struct change *change);
 void change_compare_keys(struct changes *set, struct change *change);
 
 /*
  * Takes out of the layer what is VERDICT_DONE, so that the guest sees the host's files there. At
- * every moment the layer is well formed, and it keeps all else.
+ * every moment the layer is well formed, and it keeps all else. The result is durable.
  */
 MUST_CHECK int changes_prune(struct changes *set);

@@ -56,12 +56,6 @@ static bool is_untouched_copy(const struct change *change)
            upper_resembles(change, change->base);
 }
 
-static bool buffers_equal(const struct buffer *one, const struct buffer *other)
-{
-    return one->length == other->length &&
-           memcmp(buffer_string(one), buffer_string(other), one->length) == 0;
-}
-
 /* With stripped, the host's file counts as the guest was shown it. */
 static bool small_contents_equal(struct changes *set, const char *path, bool stripped)
 {
@@ -154,6 +148,10 @@ void change_compare(struct changes *set, struct change *change)
     change->conflict = host_changed && hides ? describe_conflict(change) : NULL;
     if (!changed)
         return;
+    if (S_ISREG(change->mode) && change->upper.size == 0 && inode_has(change, OVERLAY_FILLED)) {
+        change->conflict = "the sandbox's copy lost its content in a crash of the machine";
+        change->locked = true;
+    }
     if (!change->mode)
         change->kind = CHANGE_DELETED;
     else

@@ -139,6 +139,8 @@ static int list_children(struct scan *scan, const struct change *change, bool hi
         list_hidden(scan, change->path, listing);
     else if (S_ISDIR(change->host.mode) && tree_list(&set->host, change->path, listing) < 0)
         return error_set_errno("list", path_child(set->place.host, change->path));
+    if (S_ISDIR(change->host.mode) && !hidden && set->depth >= SCAN_WHOLE)
+        database_list_host_files(set, change->path, listing);
     if (listing->count > 1)
         qsort(listing->items, listing->count, sizeof *listing->items, compare_listed);
     return 0;

@@ -3,8 +3,8 @@
 
 #define NAMES_SHOWN_MAX 3
 
-static void add_change(struct summary *summary, const struct changes *set,
-                       const struct change *change)
+void summary_add_change(struct summary *summary, const struct changes *set,
+                        const struct change *change)
 {
     const char *git_path = change_git_path(change);
     if (change->unread) {
@@ -20,10 +20,12 @@ static void add_change(struct summary *summary, const struct changes *set,
         if (!held->count || !text_equal(held->items[held->count - 1], label))
             strings_add(&summary->held, label);
     }
-    if (!git_path || change->risk.level == RISK_HELD)
+    if (!git_path || change->risk.level == RISK_HELD) {
         summary->counts[change->kind]++;
-    else if (!text_equal(git_path, "index")) /* git status rewrites that one */
+        strings_add(&summary->files, change_label(set, change));
+    } else if (!text_equal(git_path, "index")) { /* git status rewrites that one */
         summary->git_history = true;
+    }
 }
 
 int summary_add_changes(struct summary *summary, const struct layer_place *place)
@@ -31,8 +33,9 @@ int summary_add_changes(struct summary *summary, const struct layer_place *place
     CLEANUP(changes_close) struct changes set;
     if (changes_open(&set, place, SCAN_QUICK) < 0)
         return -1;
+    summary->damaged |= set.damaged;
     CHANGES_FOR_EACH(change, &set)
-        add_change(summary, &set, change);
+        summary_add_change(summary, &set, change);
     return 0;
 }
 
@@ -72,4 +75,11 @@ const char *summary_describe(const struct summary *summary)
     if (summary->trees.count)
         strings_add(&parts, text_format("changes in %s", summary_name_some(&summary->trees)));
     return parts.count ? strings_join(&parts, ", ") : NULL;
+}
+
+const char *summary_describe_with_names(const struct summary *summary)
+{
+    const char *text = summary_describe(summary);
+    return summary->files.count ? text_format("%s (%s)", text, summary_name_some(&summary->files))
+                                : text;
 }

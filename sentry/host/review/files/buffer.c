@@ -22,6 +22,25 @@ const char *buffer_string(const struct buffer *buffer)
     return buffer->length ? buffer->bytes : "";
 }
 
+const struct buffer *buffer_keep(const struct buffer *buffer)
+{
+    struct buffer *copy = allocate(1, sizeof *copy);
+    copy->bytes = memcpy(allocate(buffer->length + 1, 1), buffer_string(buffer), buffer->length);
+    copy->length = buffer->length;
+    return copy;
+}
+
+bool buffers_equal(const struct buffer *one, const struct buffer *other)
+{
+    return one->length == other->length &&
+           memcmp(buffer_string(one), buffer_string(other), one->length) == 0;
+}
+
+bool buffer_is_text(const struct buffer *buffer)
+{
+    return !memchr(buffer_string(buffer), '\0', buffer->length);
+}
+
 void buffer_append(struct buffer *buffer, const void *bytes, size_t length)
 {
     if (!buffer->bytes || buffer->capacity - buffer->length <= length) {

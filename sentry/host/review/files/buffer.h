@@ -18,6 +18,11 @@ struct buffer {
 void buffer_free(struct buffer *buffer);
 #define BUFFER(name) CLEANUP(buffer_free) struct buffer name = {0}
 const char *buffer_string(const struct buffer *buffer);
+/* A copy that lasts until exit, and must not grow. */
+const struct buffer *buffer_keep(const struct buffer *buffer);
+bool buffers_equal(const struct buffer *one, const struct buffer *other);
+/* Whether it has no NUL, which is what git asks of text too. */
+bool buffer_is_text(const struct buffer *buffer);
 void buffer_append(struct buffer *buffer, const void *bytes, size_t length);
 void buffer_add(struct buffer *buffer, const char *string);
 PRINTF_LIKE(2, 3) void buffer_printf(struct buffer *buffer, const char *format, ...);

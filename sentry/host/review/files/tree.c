@@ -1,6 +1,8 @@
 /* See tree.h. A tree holds two descriptors however deep it is. */
 #include "tree.h"
 
+#include "flush.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #define CHUNK_BYTES (64 * KIB)
+#define MEASURED_DEPTH_MAX 4096
 #define DIRECTORY_FLAGS (O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
 void close_if_open(const int *descriptor)
@@ -31,7 +34,7 @@ void tree_start(struct tree *tree, int root)
     *tree = (struct tree){.root = root, .current = -1};
 }
 
-static void tree_forget(struct tree *tree)
+void tree_forget(struct tree *tree)
 {
     close_if_open(&tree->current);
     free(tree->current_path);
@@ -192,6 +195,51 @@ int entry_set_mode(int parent, const char *name, mode_t mode)
     return file >= 0 ? fchmod(file, mode) : fchmodat(parent, name, mode, AT_SYMLINK_NOFOLLOW);
 }
 
+/* Leaves the set-group-id bit as it is. */
+int tree_set_directory_mode(struct tree *tree, const char *path, mode_t keep, mode_t add)
+{
+    struct statx status;
+    if (tree_stat(tree, path, &status) < 0)
+        return -1;
+    mode_t mode = (status.stx_mode & (keep | S_ISGID)) | add;
+    if (!S_ISDIR(status.stx_mode) || mode == (status.stx_mode & ALLPERMS))
+        return 0;
+    int parent = tree_parent(tree, path);
+    const char *name = *path ? path_name(path) : ".";
+    if (entry_set_mode(parent, name, mode) < 0)
+        return -1;
+    flush_later(parent, name);
+    return 0;
+}
+
+static uint64_t disk_use(struct tree *tree, const char *path, size_t depth)
+{
+    struct statx status;
+    if (tree_stat(tree, path, &status) < 0)
+        return 0;
+    uint64_t bytes = status.stx_blocks * S_BLKSIZE;
+    if (!S_ISDIR(status.stx_mode))
+        return bytes / MAX(status.stx_nlink, 1);
+    struct tree_listing listing = {0};
+    if (depth < MEASURED_DEPTH_MAX)
+        tree_list(tree, path, &listing);
+    for (size_t i = 0; i < listing.count; i++)
+        bytes += disk_use(tree, path_child(path, listing.items[i].name), depth + 1);
+    return bytes;
+}
+
+uint64_t tree_disk_use(const char *path)
+{
+    CLEANUP(tree_close) struct tree tree;
+    tree_start(&tree, open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
+    return disk_use(&tree, "", 0);
+}
+
+bool error_is_full_disk(int error)
+{
+    return error == ENOSPC || error == EDQUOT;
+}
+
 int file_read_all(int descriptor, size_t limit, struct buffer *content)
 {
     struct stat status;
@@ -225,9 +273,14 @@ int file_store(int directory, const char *name, const void *bytes, size_t length
     if (tree_remove(directory, temporary) < 0)
         return -1;
     CLOSED int file = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (file < 0 || file_write_all(file, bytes, length) < 0)
-        return -1;
-    return renameat(directory, temporary, directory, name);
+    if (file < 0 || file_write_all(file, bytes, length) < 0 || fsync(file) < 0 ||
+        renameat(directory, temporary, directory, name) < 0) {
+        int error = errno;
+        unlinkat(directory, temporary, 0);
+        return fail_with(error);
+    }
+    flush_later(directory, ".");
+    return flush_now();
 }
 
 /* Where data next begins. A file system that cannot tell has no holes. */

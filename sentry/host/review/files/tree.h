@@ -31,6 +31,8 @@ void close_if_open(const int *descriptor);
 /* Takes over root, which may be -1 for a tree with nothing in it. */
 void tree_start(struct tree *tree, int root);
 void tree_close(struct tree *tree);
+/* Closes all but the root. Needed once a directory has moved. */
+void tree_forget(struct tree *tree);
 
 /* These two lend an O_PATH descriptor until the next call on the tree. */
 int tree_directory(struct tree *tree, const char *path);
@@ -49,10 +51,15 @@ void tree_listing_add(struct tree_listing *listing, const char *name, mode_t typ
 
 /* chmod that does not follow a symlink. */
 int entry_set_mode(int parent, const char *name, mode_t mode);
+/* Keeps some of a directory's mode and adds more. Anything else at the path needs nothing. */
+int tree_set_directory_mode(struct tree *tree, const char *path, mode_t keep, mode_t add);
+/* The disk that all below the path takes. A file with several names counts in part at each. */
+uint64_t tree_disk_use(const char *path);
+bool error_is_full_disk(int error);
 
 int file_read_all(int descriptor, size_t limit, struct buffer *content);
 int file_write_all(int descriptor, const void *bytes, size_t length);
-/* Replaces a private file in one step. */
+/* Replaces a private file in one step, durably. */
 int file_store(int directory, const char *name, const void *bytes, size_t length);
 /* Copies into an empty file, keeping holes. */
 int file_copy(int from, int to);

@@ -22,7 +22,7 @@ struct printer {
     const char *margin;
     bool for_person;
     bool risky;
-    const char *path;
+    const char *paths[2]; /* by enum side; they differ for a rename */
 };
 
 static void print_escaped(const struct output *output, enum colour colour, const char *margin,
@@ -70,6 +70,29 @@ bool patch_can_carry(const struct change *change)
     return true;
 }
 
+struct change *change_shown_as_rename(const struct change *change)
+{
+    struct change *origin = change_renamed_from(change);
+    if (!origin || !change_is_listed(origin) || !change_is_listed(change) || origin->masked ||
+        change->masked || !patch_can_carry(origin) || !patch_can_carry(change) ||
+        (change->ignored && !origin->ignored) || origin->risk.level > change->risk.level)
+        return NULL;
+    bool waits = origin->verdict == VERDICT_WAITING && change->verdict != VERDICT_UNSELECTED &&
+                 change->verdict != VERDICT_DONE;
+    return waits || origin->verdict == change->verdict ? origin : NULL;
+}
+
+/* The node whose host entry the patch starts from. A risky file is shown whole under its new name.
+ */
+static const struct change *old_side(const struct change *change)
+{
+    const struct change *origin = change_shown_as_rename(change);
+    bool is_plain = origin && change->kind == CHANGE_ADDED && git_mode(change->mode) &&
+                    git_mode(origin->host.mode) && !((origin->host.mode ^ change->mode) & S_IFMT) &&
+                    change->risk.level != RISK_HELD && change->risk.reason == origin->risk.reason;
+    return is_plain ? origin : change;
+}
+
 const char *patch_leaves_out(const struct change *change)
 {
     mode_t mode = change->mode ? change->mode : change->host.mode;
@@ -95,18 +118,19 @@ static void versions_free(struct version (*versions)[2])
 static int read_versions(struct changes *set, const struct change *change, size_t limit,
                          struct version versions[2])
 {
-    versions[SIDE_HOST].mode = git_mode(change->host.mode);
+    const struct change *old = old_side(change);
+    versions[SIDE_HOST].mode = git_mode(old->host.mode);
     versions[SIDE_GUEST].mode = git_mode(change->mode);
-    if (S_ISREG(change->mode) && S_ISREG(change->host.mode) &&
-        change->upper.size == change->host.size) {
-        CLOSED int host = tree_open_file(&set->host, change->path);
+    if (S_ISREG(change->mode) && S_ISREG(old->host.mode) && !change->content &&
+        change->upper.size == old->host.size) {
+        CLOSED int host = tree_open_file(&set->host, old->path);
         CLOSED int guest = tree_open_file(&set->upper, change->path);
         if (host >= 0 && guest >= 0 && file_equal(host, guest) == 1)
             return 0;
     }
     for (enum side side = SIDE_HOST; side <= SIDE_GUEST; side++) {
-        if (versions[side].mode &&
-            changes_read(set, side, change->path, limit, &versions[side].content) < 0)
+        if (versions[side].mode && changes_read(set, side, (side == SIDE_HOST ? old : change)->path,
+                                                limit, &versions[side].content) < 0)
             return -1;
     }
     return 0;
@@ -157,9 +181,15 @@ static const char *blob_id(const struct version *version)
     return text_format("%s", git_oid_tostr_s(&id));
 }
 
-static const char *side_name(const struct printer *printer, const char *prefix)
+static const char *side_name(const struct printer *printer, enum side side)
 {
-    return path_quote(text_format("%s%s", prefix, printer->path + (*printer->path == '/')));
+    const char *path = printer->paths[side];
+    return path_quote(text_format("%s/%s", side == SIDE_HOST ? "a" : "b", path + (*path == '/')));
+}
+
+static bool is_rename(const struct printer *printer)
+{
+    return !text_equal(printer->paths[SIDE_HOST], printer->paths[SIDE_GUEST]);
 }
 
 static void print_header(const struct printer *printer, const struct version *old,
@@ -167,8 +197,8 @@ static void print_header(const struct printer *printer, const struct version *ol
 {
     const struct output *output = printer->output;
     const char *margin = printer->margin;
-    output_line(output, COLOUR_BOLD, "%sdiff --git %s %s", margin, side_name(printer, "a/"),
-                side_name(printer, "b/"));
+    output_line(output, COLOUR_BOLD, "%sdiff --git %s %s", margin, side_name(printer, SIDE_HOST),
+                side_name(printer, SIDE_GUEST));
     if (!old->mode || !new->mode) {
         output_line(output, COLOUR_BOLD, "%s%s file mode %06o", margin,
                     new->mode ? "new" : "deleted", old->mode | new->mode);
@@ -176,33 +206,33 @@ static void print_header(const struct printer *printer, const struct version *ol
         output_line(output, COLOUR_BOLD, "%sold mode %06o", margin, old->mode);
         output_line(output, COLOUR_BOLD, "%snew mode %06o", margin, new->mode);
     }
+    for (enum side side = SIDE_HOST; side <= SIDE_GUEST && is_rename(printer); side++)
+        output_line(output, COLOUR_BOLD, "%srename %s %s", margin,
+                    side == SIDE_HOST ? "from" : "to", path_quote(printer->paths[side]));
 }
 
 static void print_file_names(const struct printer *printer, const struct version *old,
                              const struct version *new)
 {
     /* The tab tells where a name with spaces ends. */
-    const char *end = strchr(printer->path, ' ') ? "\t" : "";
+    const char *old_end = old->mode && strchr(printer->paths[SIDE_HOST], ' ') ? "\t" : "";
+    const char *new_end = new->mode &&strchr(printer->paths[SIDE_GUEST], ' ') ? "\t" : "";
     output_line(printer->output, COLOUR_BOLD, "%s--- %s%s", printer->margin,
-                old->mode ? side_name(printer, "a/") : "/dev/null", old->mode ? end : "");
+                old->mode ? side_name(printer, SIDE_HOST) : "/dev/null", old_end);
     output_line(printer->output, COLOUR_BOLD, "%s+++ %s%s", printer->margin,
-                new->mode ? side_name(printer, "b/") : "/dev/null", new->mode ? end : "");
+                new->mode ? side_name(printer, SIDE_GUEST) : "/dev/null", new_end);
 }
 
-static void print_body(const struct printer *printer, const struct buffer *body)
+void patch_print_hunks(const struct output *output, const char *margin, const struct buffer *hunks)
 {
-    if (!printer->for_person) {
-        fwrite(body->bytes, 1, body->length, printer->output->file);
-        return;
-    }
-    for (const char *line = body->bytes, *end = line + body->length; line < end;) {
+    for (const char *line = hunks->bytes, *end = line + hunks->length; line < end;) {
         const char *newline = memchr(line, '\n', end - line);
         size_t length = (newline ? newline : end) - line;
         enum colour colour = *line == '+'   ? COLOUR_GREEN
                              : *line == '-' ? COLOUR_RED
                              : *line == '@' ? COLOUR_CYAN
                                             : COLOUR_NONE;
-        print_escaped(printer->output, colour, printer->margin, line, length);
+        print_escaped(output, colour, margin, line, length);
         line += length + 1;
     }
 }
@@ -210,11 +240,12 @@ static void print_body(const struct printer *printer, const struct buffer *body)
 static int print_versions(const struct printer *printer, const struct version *old,
                           const struct version *new)
 {
-    size_t larger = MAX(old->content.length, new->content.length);
-    if (!larger && old->mode == new->mode)
+    bool same = old->mode && new->mode &&buffers_equal(&old->content, &new->content);
+    size_t larger = same ? 0 : MAX(old->content.length, new->content.length);
+    if (!larger && old->mode == new->mode && !is_rename(printer))
         return 0;
     bool forced = printer->for_person && printer->risky && larger <= FORCED_TEXT_BYTES_MAX;
-    bool binary = !forced && (has_nul(old) || has_nul(new));
+    bool binary = larger && !forced && (has_nul(old) || has_nul(new));
     BUFFER(body);
     if (larger && !binary && make_body(old, new, GIT_DIFF_FORCE_TEXT, &body) < 0)
         return -1;
@@ -233,8 +264,10 @@ static int print_versions(const struct printer *printer, const struct version *o
                     printer->margin, old->content.length, new->content.length);
     if (body.length && !binary)
         print_file_names(printer, old, new);
-    if (body.length)
-        print_body(printer, &body);
+    if (body.length && printer->for_person)
+        patch_print_hunks(printer->output, printer->margin, &body);
+    else if (body.length)
+        fwrite(body.bytes, 1, body.length, printer->output->file);
     return 0;
 }
 
@@ -243,12 +276,16 @@ int patch_print(const struct output *output, struct changes *set, const struct c
 {
     if (change->masked || change->keys)
         return 0;
+    const struct change *origin = change_shown_as_rename(change);
+    if (origin && origin != old_side(change) && patch_print(output, set, origin, as_comment) < 0)
+        return -1;
+    const char *path = set->place.is_git ? path_join(set->place.host, change->path) : change->path;
     struct printer printer = {
         .output = output,
         .margin = as_comment ? "#   " : "",
         .for_person = as_comment || output->for_person,
         .risky = change->risk.level != RISK_NONE,
-        .path = set->place.is_git ? path_join(set->place.host, change->path) : change->path,
+        .paths = {old_side(change) == change ? path : old_side(change)->path, path},
     };
     CLEANUP(versions_free) struct version versions[2] = {0};
     const struct version none = {0};
@@ -263,8 +300,8 @@ int patch_print(const struct output *output, struct changes *set, const struct c
         return 0;
     if (errno == EFBIG)
         return error_set("%s is left out of the patch, being over %s; apply takes it all the same",
-                         printer.path, text_size(PATCH_FILE_BYTES_MAX));
-    return error_set("%s is left out of the patch: %m", printer.path);
+                         path, text_size(PATCH_FILE_BYTES_MAX));
+    return error_set("%s is left out of the patch: %m", path);
 }
 
 const char *patch_measure(struct changes *set, const struct change *change)

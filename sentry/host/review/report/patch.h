@@ -31,6 +31,8 @@ void output_line(const struct output *output, enum colour colour, const char *fo
 
 /* Whether git apply would take the path; it refuses all in or named .git. */
 bool patch_can_carry(const struct change *change);
+/* The deleted node that is shown as a part of this one, and not by itself; or NULL. */
+struct change *change_shown_as_rename(const struct change *change);
 /* What a patch cannot express of a change that it can carry, or NULL. */
 const char *patch_leaves_out(const struct change *change);
 /*
@@ -39,5 +41,7 @@ const char *patch_leaves_out(const struct change *change);
  */
 MUST_CHECK int patch_print(const struct output *output, struct changes *set,
                            const struct change *change, bool as_comment);
+/* Prints hunks for a person, coloured and escaped. */
+void patch_print_hunks(const struct output *output, const char *margin, const struct buffer *hunks);
 /* "+3 -1", a size, a mode, a symlink's target, or "". */
 const char *patch_measure(struct changes *set, const struct change *change);

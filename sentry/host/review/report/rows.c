@@ -20,10 +20,11 @@ static const struct {
                       COLOUR_RED},
     [SECTION_FLAGGED] = {"Worth a close look; apply takes them:", COLOUR_YELLOW},
     [SECTION_CONFLICT] = {"In conflict (apply --overwrite PATH takes the sandbox's, discard PATH "
-                          "keeps the host's):",
+                          "keeps the host's, apply --markers PATH writes out both):",
                           COLOUR_RED},
     [SECTION_WAITING] = {"Waiting for another change:", COLOUR_YELLOW},
     [SECTION_MASKED] = {"Masked, and never applied (discard PATH):", COLOUR_YELLOW},
+    [SECTION_IGNORED] = {"Ignored by git; apply takes them (diff --all prints them):", COLOUR_BOLD},
     [SECTION_PLAIN] = {"Changes:", COLOUR_BOLD},
     [SECTION_GIT] = {"Git:", COLOUR_BOLD},
 };
@@ -47,6 +48,8 @@ static enum section section_of(const struct change *change)
     default:
         if (change->risk.level != RISK_NONE)
             return SECTION_FLAGGED;
+        if (change->ignored)
+            return SECTION_IGNORED;
         return change->git_directory ? SECTION_GIT : SECTION_PLAIN;
     }
 }
@@ -66,6 +69,22 @@ const char *change_explain(const struct change *change)
     }
 }
 
+/* The outermost renamed directory that the file moved with, unedited; or else the file. */
+static struct change *moved_with(struct change *change)
+{
+    const struct change *origin = change_shown_as_rename(change);
+    if (!origin || (S_ISREG(change->mode) &&
+                    (change->upper.size != origin->host.size ||
+                     change->upper.modified.tv_sec != origin->host.modified.seconds ||
+                     change->upper.modified.tv_nsec != origin->host.modified.nanoseconds)))
+        return change;
+    while (change->parent->origin && change->parent->origin == change->origin->parent &&
+           change_renamed_from(change->parent) &&
+           text_equal(path_name(change->path), path_name(change->origin->path)))
+        change = change->parent;
+    return change;
+}
+
 static struct change *anchor_of(struct change *change, enum section section)
 {
     struct change *group = change->group;
@@ -75,7 +94,9 @@ static struct change *anchor_of(struct change *change, enum section section)
         return group->names.inherited.level == RISK_HELD ? group : change;
     if (change->git_common && (section == SECTION_GIT || section == SECTION_WAITING))
         return change->git_common;
-    return group ? group : change;
+    if (group)
+        return group;
+    return section == SECTION_PLAIN || section == SECTION_WAITING ? moved_with(change) : change;
 }
 
 static struct row *row_for(struct rows *rows, struct changes *set, struct change *change)
@@ -102,12 +123,17 @@ struct rows rows_build(struct changes *sets, size_t count, bool remaining)
         CHANGES_FOR_EACH(change, set) {
             if (!(change_is_listed(change) || change->verdict == VERDICT_FAILED) ||
                 change->verdict == VERDICT_UNSELECTED ||
+                (change->renamed_to && change_shown_as_rename(change->renamed_to) == change) ||
                 (remaining && change->verdict == VERDICT_DONE))
                 continue;
             struct row *row = row_for(&found, set, change);
             row->members = grow(row->members, row->count, sizeof *row->members);
             row->members[row->count++] = change;
         }
+    }
+    for (struct row *row = found.items; row < found.items + found.count; row++) {
+        if (row->count == 1 && row->members[0]->ignored && !row->anchor->ignored)
+            row->anchor = row->members[0];
     }
     struct rows sorted = {allocate(found.count, sizeof *found.items), 0};
     for (enum section section = 0; section < SECTION_TOTAL; section++) {
@@ -133,9 +159,12 @@ bool row_has_refs(const struct row *row)
 static const char *count_members(const struct row *row)
 {
     size_t counts[CHANGE_DELETED + 1] = {0};
+    size_t renamed = 0;
     for (size_t i = 0; i < row->count; i++)
-        counts[row->members[i]->kind]++;
+        ++*(change_shown_as_rename(row->members[i]) ? &renamed : &counts[row->members[i]->kind]);
     struct strings parts = {0};
+    if (renamed)
+        strings_add(&parts, text_format("%s renamed", count_of(renamed, "file")));
     for (enum change_kind kind = CHANGE_ADDED; kind <= CHANGE_DELETED; kind++) {
         if (counts[kind])
             strings_add(&parts, text_format("%s %s", count_of(counts[kind], "file"),
@@ -219,8 +248,14 @@ void row_print(const struct output *output, const char *margin, const struct row
         size = patch_measure(row->set, anchor);
     const char *reason = change_explain(row->members[0]);
     int letter = toupper(*change_kind_name(anchor->kind ? anchor->kind : CHANGE_MODIFIED));
-    output_line(output, COLOUR_NONE, "%s  %c %s%s%s%s", margin, letter,
-                path_quote(change_label(row->set, anchor)), *size ? "  " : "", size,
+    const char *label = path_quote(change_label(row->set, anchor));
+    const struct change *origin = change_renamed_from(anchor);
+    if (origin) {
+        letter = 'R';
+        label = text_format("%s -> %s", path_quote(change_label(row->set, origin)), label);
+    }
+    output_line(output, COLOUR_NONE, "%s  %c %s%s%s%s%s", margin, letter, label, *size ? "  " : "",
+                size, anchor->merged ? "  (merged with the host's edits)" : "",
                 reason ? text_format("  (%s)", reason) : "");
     const struct key_changes *keys = anchor->keys;
     if (keys) {
@@ -272,6 +307,7 @@ static bool is_worth_a_comment(const struct row *row, const struct change *chang
 static bool print_preamble(const struct output *output, const struct rows *rows)
 {
     bool whole = true;
+    size_t ignored = 0;
     rows_print(output, "# ", rows, SECTION_PLAIN, false);
     for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
         if (row->section == SECTION_GIT) {
@@ -280,14 +316,25 @@ static bool print_preamble(const struct output *output, const struct rows *rows)
         }
         for (size_t i = 0; i < row->count; i++) {
             const struct change *change = row->members[i];
-            if (!patch_can_carry(change))
+            if (change->ignored)
+                ignored++;
+            else if (!patch_can_carry(change))
                 whole &=
                     !is_worth_a_comment(row, change) || print_or_say(output, row, change, true);
             else if (patch_leaves_out(change))
                 output_line(output, COLOUR_NONE, "# Not in the patch: %s, %s",
                             path_quote(change_label(row->set, change)), patch_leaves_out(change));
+            else if (change->merged)
+                output_line(output, COLOUR_NONE, "# Merged with the host's edits: %s",
+                            path_quote(change_label(row->set, change)));
         }
     }
+    const char *omission =
+        text_format("%s that git ignores; diff --all has everything", count_of(ignored, "file"));
+    if (ignored)
+        output_line(output, COLOUR_NONE, "# Not in the patch: %s", omission);
+    if (ignored && !output->for_person)
+        notice("the patch leaves out %s", omission);
     return whole;
 }
 
@@ -300,7 +347,7 @@ bool rows_print_patch(const struct output *output, const struct rows *rows)
             if ((row_is_tree(row) && row->section != SECTION_HELD) != bulky)
                 continue;
             for (size_t i = 0; i < row->count; i++) {
-                if (patch_can_carry(row->members[i]))
+                if (patch_can_carry(row->members[i]) && !row->members[i]->ignored)
                     whole &= print_or_say(output, row, row->members[i], false);
             }
         }

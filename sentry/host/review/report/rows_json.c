@@ -57,14 +57,21 @@ static void print_change(FILE *file, const struct changes *set, const struct cha
     enum verdict verdict = change->verdict;
     if (keys && verdict == VERDICT_APPROVED && plan_remaining_keys(keys) != VERDICT_DONE)
         verdict = plan_remaining_keys(keys);
+    long size = change->merged ? (long)change->content->length : change->upper.size;
     fputs("    {", file);
     print_path(file, set->place.is_git ? path_join(set->place.host, change->path) : change->path);
     fprintf(file,
             ", \"change\": \"%s\", \"type\": \"%s\", \"mode\": \"%03o\", \"size\": %ld, "
             "\"status\": \"%s\", \"risk\": \"%s\", \"reason\": %s",
             change_kind_name(change->kind), type_name(mode), mode_permissions(mode),
-            S_ISDIR(mode) || !change->mode ? 0 : change->upper.size, statuses[verdict],
-            risks[change->risk.level], json_or_null(change_explain(change)));
+            S_ISDIR(mode) || !change->mode ? 0 : size, statuses[verdict], risks[change->risk.level],
+            json_or_null(change_explain(change)));
+    if (change->merged)
+        fputs(", \"merged\": true", file);
+    if (change_renamed_from(change))
+        fprintf(file, ", \"renamed_from\": %s", text_json(change->origin->path));
+    if (change->renamed_to && change_renamed_from(change->renamed_to) == change)
+        fprintf(file, ", \"renamed_to\": %s", text_json(change->renamed_to->path));
     if (keys)
         fprintf(file, ", \"keys\": {\"harmless\": %s, \"held\": %s, \"conflicting\": %s}",
                 json_array(&keys->harmless), json_array(&keys->held),
@@ -95,6 +102,11 @@ void rows_print_json(FILE *file, const struct rows *rows)
             fputs(separator, file);
             separator = ",\n";
             print_change(file, row->set, row->members[i]);
+            const struct change *origin = change_shown_as_rename(row->members[i]);
+            if (origin) {
+                fputs(separator, file);
+                print_change(file, row->set, origin);
+            }
         }
         if (row_has_refs(row))
             add_refs(&refs, row);

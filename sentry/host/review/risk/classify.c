@@ -116,6 +116,8 @@ struct risk classify_name(struct name_context *context, const char *name, size_t
     const struct rule *rule = find_rule(context, folded);
     if (rule && rule->level > context->inherited.level)
         context->inherited = (struct risk){rule->level, rule->reason};
+    context->dispensable |= rule && context->in_dependencies &&
+                            name_matches_any(folded, ".idea .vscode .zed .gitmodules");
     context->in_github = strcmp(folded, ".github") == 0;
     context->in_dependencies |= name_matches_any(folded, "node_modules site-packages");
     return context->inherited;

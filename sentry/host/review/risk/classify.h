@@ -24,6 +24,7 @@ struct risk {
 struct name_context {
     struct risk inherited;
     bool in_dependencies; /* below node_modules or the like */
+    bool dispensable;     /* in a package, settings that its author published by oversight */
     bool in_github;       /* directly in .github */
 };
 

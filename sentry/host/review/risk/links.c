@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LINK_HOPS_MAX 40
 #define ALIASES_MAX 4096
@@ -55,11 +56,50 @@ static const char *resolve(struct resolution *resolution, const char *directory,
     return directory;
 }
 
+/* The directory that a virtual environment says its Python is in, or NULL. */
+static const char *python_home(struct changes *set, const char *environment)
+{
+    BUFFER(settings);
+    buffer_add(&settings, "\n");
+    if (changes_read(set, SIDE_GUEST, path_child(environment, "pyvenv.cfg"), PAGE_BYTES,
+                     &settings) < 0)
+        return NULL;
+    const char *line = strstr(settings.bytes, "\nhome = ");
+    const char *home = line ? text_after(line, "\nhome = ") : NULL;
+    return home ? path_real(text_trim(text_copy(home, strcspn(home, "\n")))) : NULL;
+}
+
+static bool is_named_python(const char *path)
+{
+    return path && name_matches_any(path_name(path), "python python[0-9]* pypy pypy[0-9]*");
+}
+
+/* bin/python and its aliases, if they lead to an interpreter that the host has. */
+static bool is_own_python(struct changes *set, const struct change *link, const char *target)
+{
+    const struct change *folder = link->parent;
+    if (!folder->parent || !text_equal(path_name(folder->path), "bin") ||
+        !is_named_python(link->path))
+        return false;
+    for (int hops = 0; hops < LINK_HOPS_MAX && is_named_python(target) && !strchr(target, '/');
+         hops++)
+        target = read_link(set, SIDE_GUEST, path_child(folder->path, target));
+    const char *real = is_named_python(target) && *target == '/' ? path_real(target) : NULL;
+    const char *home = is_named_python(real) ? python_home(set, folder->parent->path) : NULL;
+    if (!home || path_is_directory(real) || access(real, X_OK) < 0 ||
+        path_is_within(real, set->place.host))
+        return false;
+    const char *beside = path_real(path_parent(target));
+    return text_equal(path_parent(real), home) || (beside && text_equal(beside, home));
+}
+
 const char *link_danger(struct changes *set, const struct change *link)
 {
     const char *target = read_link(set, SIDE_GUEST, link->path);
     if (!target)
         return "a symlink that cannot be read";
+    if (is_own_python(set, link, target))
+        return NULL;
     for (enum side side = SIDE_HOST; side <= SIDE_GUEST; side++) {
         struct resolution resolution = {.set = set, .side = side};
         const char *path = resolve(&resolution, link->parent->path, target);

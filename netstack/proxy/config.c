@@ -19,13 +19,20 @@ static int load_rule(const struct launch_record *record)
     return proxy_rules_append(&config.rules, &rule);
 }
 
+/* All of a JSON web token but its signature recurs in the other tokens that a server hands out. */
+static size_t public_length(const char *secret)
+{
+    const char *dot = strrchr(secret, '.');
+    return dot && strncmp(secret, "eyJ", strlen("eyJ")) == 0 ? (size_t)(dot + 1 - secret) : 0;
+}
+
 static int load_secret(const struct launch_record *record)
 {
     struct secret *secret = &config.secrets[config.secret_count++];
     secret->name = record->fields[0];
     secret->placeholder = record->fields[1];
     secret->value = record->fields[2];
-    scrub_register(secret->value);
+    scrub_register(secret->value, public_length(secret->value));
     LAUNCH_FOR_EACH(host, "secret-host") {
         struct proxy_rule rule;
         if (strcmp(host->fields[0], secret->name) == 0 &&
@@ -47,7 +54,7 @@ int config_load(int descriptor)
             return -1;
     }
     LAUNCH_FOR_EACH(record, "upstream")
-        scrub_register(record->fields[1]);
+        scrub_register(record->fields[1], strcspn(record->fields[1], ":"));
     size_t count = 0;
     LAUNCH_FOR_EACH(record, "secret")
         count++;

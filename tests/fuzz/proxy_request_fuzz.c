@@ -42,7 +42,7 @@ static void configure(void)
             proxy_rules_add(&secret.hosts, false, HOST, "") == 0);
     config.secrets = &secret;
     config.secret_count = 1;
-    scrub_register(SECRET);
+    scrub_register(SECRET, 0);
 }
 
 static bool starts_with(const char *text, const char *prefix)

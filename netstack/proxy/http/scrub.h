@@ -6,13 +6,16 @@
 
 #include "netstack/proxy/buffer.h"
 
-/* Before any thread starts. Covers the secret itself and its base64, URL and JSON spellings. */
-void scrub_register(const char *secret);
+/*
+ * Before any thread starts. Covers the secret and any long part of it, plainly and in its base64,
+ * hexadecimal, URL and JSON spellings. Its first public_length bytes go only with the whole.
+ */
+void scrub_register(const char *secret, size_t public_length);
 void scrub_text(char *text, size_t length);
 
 /*
  * For a stream: append to pending, then call this. Returns how many bytes at its front may go on.
- * The rest could be the start of a secret, and wait for more, or for the stream's proper end.
+ * The rest could be the start of such a part, and wait for more, or for the stream's proper end.
  */
 size_t scrub_pending(struct buffer *pending);
 /* For the stream's proper end. Like the next, it returns the length of pending: all may go on. */

@@ -225,6 +225,14 @@ class Responses(SecretCase):
                      b"0\r\nTrailing: %s\r\n\r\n" % SECRET.encode())
         self.assertEqual(self.ask().body, b"<%s> made" % (b"*" * len(SECRET)))
 
+    def test_a_long_part_is_found_in_a_header_and_across_chunks(self):
+        part = SECRET[5:19].encode()
+        self.respond(self.HEAD + b"X-Key: ...%s...\r\nTransfer-Encoding: chunked\r\n\r\n" % part,
+                     chunk(b"<" + part[:6]), chunk(part[6:13]), chunk(part[13:] + b">"), b"0\r\n\r\n")
+        response, stars = self.ask(), "*" * len(part)
+        self.assertEqual((response.headers["X-Key"], response.body.decode()),
+                         (f"...{stars}...", f"<{stars}>"))
+
     def test_a_compressed_response_is_not_passed_on(self):
         body = gzip.compress(SECRET.encode())
         self.respond(self.HEAD + b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % len(body),

@@ -4,6 +4,7 @@
 #include "tests/unit/unit.h"
 
 #define SECRET "made/up+tok"
+#define KEY "made_Zk3q9XvT0bLw7RfYc2HnUe5JdA8sMp1GxV4o"
 #define STARS "***********"
 
 static struct buffer pending, input, output;
@@ -11,7 +12,7 @@ static struct websocket websocket;
 
 static void start(void)
 {
-    scrub_register(SECRET);
+    scrub_register(SECRET, 0);
 }
 
 FIXTURE(start, NULL)
@@ -94,9 +95,68 @@ TEST(a_cut_hides_a_telling_start_of_a_secret)
     ck_assert_mem_eq(buffer_data(&pending), STARS, 10);
 }
 
+TEST(every_long_part_goes_wherever_it_lies_and_the_stream_is_cut)
+{
+    scrub_register(KEY, 0);
+    for (int start = 0; start < (int)strlen(KEY); start++) {
+        for (int length = 1; start + length <= (int)strlen(KEY); length++) {
+            char text[64];
+            char expected[64];
+            int margin = 1 + start % 7;
+            snprintf(text, sizeof(text), "%*s%.*s\n", margin, "", length, &KEY[start]);
+            memcpy(expected, text, sizeof(text));
+            memset(expected + margin, '*', length < 12 ? 0 : length);
+            ck_assert_str_eq(scrubbed(text), expected);
+            for (size_t piece = 1; piece < 30; piece += 4)
+                ck_assert_str_eq(streamed(text, piece), expected);
+        }
+    }
+}
+
+TEST(a_long_part_goes_in_other_spellings)
+{
+    scrub_register("made_Zk3q9XvT0bLw7RfY/~~~>>>Ue5JdA8sMp1GxV4o", 0);
+    static const char *const spellings[] = {
+        "OVh2VDBiTHc3UmZZ",         "MGJMdzdSZlkvfn5-Pj4-", "3958765430624c7737526659",
+        "3958765430624C7737526659", "w7RfY%2f~~~%3e%3e%3e", "0bLw7RfY\\/~~~",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(spellings); i++)
+        ck_assert_uint_eq(strspn(scrubbed(spellings[i]), "*"), strlen(spellings[i]));
+}
+
+TEST(what_is_public_of_a_secret_stays_unless_the_whole_is_there)
+{
+    scrub_register("sk-ant-api03-" KEY, 0);
+    ck_assert_str_eq(scrubbed("sk-ant-api03-..."), "sk-ant-api03-...");
+    scrub_register("first.lastname:pass", strlen("first.lastname"));
+    ck_assert_str_eq(scrubbed("first.lastname: pass"), "first.lastname: pass");
+    ck_assert_str_eq(scrubbed("first.lastname:pass"), STARS "********");
+}
+
+TEST(a_part_is_found_across_fragments)
+{
+    scrub_register(KEY, 0);
+    ck_assert(receive(BYTES("\x01\x07<9XvT0b"
+                            "\x80\x07Lw7RfY>")));
+    expect_output(BYTES("\x01\x01<"
+                        "\x80\x0d" STARS "*>"));
+}
+
+TEST(runs_that_overlap_without_end_are_not_held_without_end)
+{
+    scrub_register("abababababababab", 0);
+    for (size_t i = 0; i < 40; i++) {
+        for (size_t j = 0; j < 1000; j++)
+            buffer_append(&pending, "ab", 2);
+        release(scrub_pending(&pending));
+    }
+    ck_assert_uint_le(buffer_length(&pending), 32 * KIB);
+    ck_assert_ptr_null(memchr(buffer_data(&output), 'a', buffer_length(&output)));
+}
+
 TEST(a_secret_that_holds_another_goes_whole)
 {
-    scrub_register("me:" SECRET ":rest");
+    scrub_register("me:" SECRET ":rest", 0);
     ck_assert_str_eq(scrubbed("me:" SECRET ":rest"), "***" STARS "*****");
     for (size_t piece = 1; piece < 20; piece++)
         ck_assert_str_eq(streamed("me:" SECRET ":rest.", piece), "***" STARS "*****.");
@@ -104,7 +164,7 @@ TEST(a_secret_that_holds_another_goes_whole)
 
 TEST(a_secret_goes_though_the_message_ends_inside_one_that_holds_it)
 {
-    scrub_register(SECRET ":rest");
+    scrub_register(SECRET ":rest", strlen(SECRET));
     ck_assert(receive(BYTES("\x81\x0c" SECRET ":")));
     expect_output(BYTES("\x81\x0c" STARS ":"));
 }

@@ -118,7 +118,11 @@ struct proxy_decision {
     const struct proxy_rule *rule; /* that decided; NULL if none matched */
     bool any_tcp;
     bool public_only;
+    bool guarded; /* of a connection: a denied site may share its server, so Host must be seen */
 };
+
+/* Whether connections that this allow rule alone admits are guarded. */
+bool proxy_rule_is_guarded(const struct proxy_rules *rules, const struct proxy_rule *allowed);
 
 struct proxy_decision proxy_judge_connection(const struct proxy_rules *rules,
                                              const struct proxy_host *host, uint16_t port);

@@ -4,13 +4,15 @@
  * If a rule names methods or paths for it, or it has a secret, the proxy is the guest's server: it
  * ends TLS, judges each request, and dials only once one is allowed. Otherwise the proxy dials
  * first, so that connect fails as it would outside, and then looks at the guest's first bytes to
- * see that a TLS hello or an HTTP request names the host that was connected to.
+ * see that a TLS hello or an HTTP request names the host that was connected to. If the connection
+ * is guarded, it ends TLS then too, to see the same of each request inside.
  */
 #include "connection.h"
 
 #include "dial.h"
 #include "netstack/proxy/http/http_relay.h"
 #include "netstack/proxy/tls/tls.h"
+#include "opening.h"
 #include "upstream.h"
 
 #include <poll.h>
@@ -105,8 +107,8 @@ static void relay(struct connection *connection)
 
 static bool reach_server(struct route *route, struct peer *server, struct problem *problem)
 {
-    return server->descriptor >= 0 || (dial_route(route, !route->tls, server, problem) &&
-                                       (!route->tls || tls_connect(route, server, problem)));
+    return (server->descriptor >= 0 || dial_route(route, !route->tls, server, problem)) &&
+           (!route->tls || server->tls || tls_connect(route, server, problem));
 }
 
 static void speak_http(struct connection *connection)
@@ -177,6 +179,36 @@ static bool begin_passing(struct connection *connection, struct problem *problem
     return true;
 }
 
+/*
+ * A guarded connection under a wildcard for any TCP. TLS and HTTP are read, since they can name
+ * another site; a database's own protocol passes, and so does one in which the server speaks first.
+ */
+static bool begin_guarded(struct connection *connection, struct problem *problem)
+{
+    struct peer *guest = &connection->guest;
+    struct peer *server = &connection->server;
+    char first[2] = {0, 3};
+    while (recv(guest->descriptor, first, sizeof(first), MSG_PEEK) < 0 && errno == EAGAIN) {
+        peer_fill(server);
+        if (buffer_length(&server->input) > 0 || server->ended)
+            return true;
+        guest->waits = POLLIN;
+        peer_wait(guest, server, -1);
+    }
+    if (first[0] == TLS_HANDSHAKE_RECORD && first[1] == 3)
+        return begin_inspected(connection, problem);
+    enum opening opening = OPENING_UNKNOWN;
+    while (opening == OPENING_UNKNOWN && !guest->ended) {
+        if (!fill_guest(connection))
+            peer_wait(guest, NULL, -1);
+        else if (buffer_length(&guest->input) > 0)
+            opening = opening_classify(&guest->input);
+    }
+    if (opening != OPENING_OTHER)
+        speak_http(connection);
+    return true;
+}
+
 static bool judge(struct connection *connection, struct problem *problem)
 {
     const struct proxy_message *request = &connection->link->message;
@@ -198,7 +230,9 @@ static bool begin_outgoing(struct connection *connection)
     struct route *route = &connection->route;
     struct problem problem;
     bool allowed = judge(connection, &problem);
-    bool inspected = route->decision.verdict == PROXY_INSPECT || route->secret;
+    bool guarded = route->decision.guarded;
+    bool inspected = route->decision.verdict == PROXY_INSPECT || route->secret ||
+                     (guarded && !route->decision.any_tcp);
     if (!allowed || (!inspected &&
                      !dial_route(route, !route->decision.any_tcp, &connection->server, &problem))) {
         event_problem(&route->subject, &problem);
@@ -209,7 +243,9 @@ static bool begin_outgoing(struct connection *connection)
     connection->guest.descriptor = channel_open(connection->link);
     if (connection->guest.descriptor < 0)
         return false;
-    if (inspected ? begin_inspected(connection, &problem) : begin_passing(connection, &problem))
+    if (inspected ? begin_inspected(connection, &problem)
+        : guarded ? begin_guarded(connection, &problem)
+                  : begin_passing(connection, &problem))
         return true;
     event_problem(&route->subject, &problem);
     return false;

@@ -57,11 +57,54 @@ static bool matches_path(const struct proxy_rule *rule, const char *path)
                       : path_matches(rule->path, path, rule->fold_case);
 }
 
+static bool is_name(const struct proxy_host *host)
+{
+    return !host->is_address && !proxy_host_is_local(host);
+}
+
+/* Its last two labels. Under a suffix such as co.uk that takes in strangers, which is safe. */
+static const char *domain_of(const char *name)
+{
+    const char *last = strrchr(name, '.');
+    const char *before = last ? memrchr(name, '.', (size_t)(last - name)) : NULL;
+    return before ? before + 1 : name;
+}
+
+/* Names of one domain often share a server, and an address may serve any name. */
+static bool has_denied_neighbour(const struct proxy_rules *rules, const struct proxy_host *host,
+                                 uint16_t port)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        const struct proxy_rule *rule = &rules->items[i];
+        if (rule->deny && is_name(&rule->host) && matches_port(rule, port) &&
+            (!is_name(host) || strcmp(domain_of(rule->host.text), domain_of(host->text)) == 0))
+            return true;
+    }
+    return false;
+}
+
+/* HOST:PORT asks for that very server, whatever is spoken there. */
+static bool names_server(const struct proxy_rule *rule)
+{
+    return rule->any_tcp && !rule->wildcard;
+}
+
+bool proxy_rule_is_guarded(const struct proxy_rules *rules, const struct proxy_rule *allowed)
+{
+    if (allowed->deny || names_server(allowed))
+        return false;
+    if (allowed->port)
+        return has_denied_neighbour(rules, &allowed->host, allowed->port);
+    return has_denied_neighbour(rules, &allowed->host, 80) ||
+           has_denied_neighbour(rules, &allowed->host, 443);
+}
+
 struct proxy_decision proxy_judge_connection(const struct proxy_rules *rules,
                                              const struct proxy_host *host, uint16_t port)
 {
     struct proxy_decision decision = {.verdict = PROXY_REFUSE, .public_only = true};
     bool narrowly_denied = false;
+    bool server_named = false;
     for (size_t i = 0; i < rules->count; i++) {
         const struct proxy_rule *rule = &rules->items[i];
         if (!matches_endpoint(rule, host, port))
@@ -72,6 +115,7 @@ struct proxy_decision proxy_judge_connection(const struct proxy_rules *rules,
         narrowly_denied |= rule->deny;
         if (rule->deny)
             continue;
+        server_named |= names_server(rule);
         decision.any_tcp |= rule->any_tcp;
         decision.public_only &= rule->public_only;
         if (!decision.rule || (!narrow && decision.verdict == PROXY_INSPECT)) {
@@ -83,6 +127,7 @@ struct proxy_decision proxy_judge_connection(const struct proxy_rules *rules,
         decision.verdict = PROXY_INSPECT;
         decision.any_tcp = false;
     }
+    decision.guarded = decision.rule && !server_named && has_denied_neighbour(rules, host, port);
     return decision;
 }
 
@@ -126,6 +171,11 @@ const char *proxy_judge_address(const struct proxy_rules *rules,
         return NULL;
     if (direct.verdict == PROXY_REFUSE && direct.rule)
         return "a denied address";
+    /* Requests are judged by their name, so a deny rule for some of them would be passed over. */
+    for (size_t i = 0; i < rules->count; i++) {
+        if (rules->items[i].deny && matches_endpoint(&rules->items[i], &host, port))
+            return "an address that is partly denied";
+    }
     switch (proxy_address_classify(address)) {
     case PROXY_ADDRESS_LOOPBACK:
         return "a loopback address";

@@ -103,7 +103,7 @@ static void write_connection(struct http_request *request, const struct http_mes
                              const struct route *route)
 {
     const char *protocol = http_message_find(message, "Upgrade", NULL);
-    bool unchecked = route->decision.any_tcp && !route->secret &&
+    bool unchecked = route->decision.any_tcp && !route->secret && !route->decision.guarded &&
                      !http_message_find(message, "HTTP2-Settings", NULL);
     request->upgrade = message->parser.upgrade && protocol && !message->has_body &&
                        (unchecked || strcasecmp(protocol, "websocket") == 0);
@@ -148,6 +148,8 @@ bool http_request_judge(struct http_request *request, const struct http_message 
         if (!problem_check_decision(problem, &route->decision) ||
             !check_unambiguous(message, problem))
             return false;
+    } else if (route->decision.guarded && http_message_find(message, "X-Forwarded-Host", NULL)) {
+        return problem_refuse(problem, "the X-Forwarded-Host header could name a denied host");
     }
     write_headers(request, message, route);
     return !route->secret ||

@@ -2,7 +2,9 @@
 #include "audit.h"
 
 #include "sentry/host/network/network.h"
+#include "sentry/host/network/network_advice.h"
 #include "sentry/host/network/network_options.h"
+#include "sentry/host/policy/uploads.h"
 
 #include <string.h>
 
@@ -30,24 +32,30 @@ static bool is_denied(const struct proxy_rules *rules, const struct proxy_rule *
     return false;
 }
 
-static bool only_reads(const struct proxy_rule *rule)
+/* An agent cannot do without it, so it is a fact to know, with nothing to mend. */
+static void audit_model_host(struct audit *audit, const struct proxy_rule *rule, bool bound)
 {
-    struct strings methods = strings_split(rule->methods, ',');
-    struct strings reading = strings_split("GET,HEAD,OPTIONS", ',');
-    for (size_t i = 0; i < methods.count; i++) {
-        if (!strings_contain(&reading, methods.items[i]))
-            return false;
-    }
-    return methods.count > 0;
+    if (!proxy_rule_is_narrow(rule))
+        audit_add(audit, QUESTION_INSIDE, SEVERITY_OK, "model-host", NULL,
+                  "%s (%s) is the model's API, and can be sent whatever is readable inside, %s",
+                  rule->host.text, rule->written,
+                  bound ? "under your own key only" : "under any key, since none is a --secret");
 }
 
-static void audit_rule(struct audit *audit, const struct plan *plan, const struct proxy_rule *rule)
+static void audit_rule(struct audit *audit, const struct plan *plan,
+                       const struct proxy_rules *rules, const struct proxy_rule *rule)
 {
-    const char *host = text_format("%s%s", rule->wildcard ? "*." : "", rule->host.text);
-    const char *uploads = host_takes_uploads(host);
+    const char *host = advice_rule_host(rule);
+    const char *uploads = advice_rule_uploads(rule);
     bool bound = is_bound_to_secret(plan, rule);
-    bool whole_host = !*rule->path || text_equal(rule->path, "/*");
-    if (uploads && !only_reads(rule) && whole_host)
+    if (advice_rule_serves_model(rule)) {
+        audit_model_host(audit, rule, bound);
+        return;
+    }
+    if (host_serves_metadata(host))
+        audit_add(audit, QUESTION_INSIDE, SEVERITY_SERIOUS, "metadata-service", "remove the rule",
+                  "%s (%s) hands out the machine's cloud credentials", host, rule->origin);
+    if (uploads && advice_rule_covers_host(rule))
         audit_add(audit, QUESTION_INSIDE, bound ? SEVERITY_WARNING : SEVERITY_SERIOUS,
                   "upload-host",
                   bound ? "allow only the methods and paths that the job needs"
@@ -55,7 +63,7 @@ static void audit_rule(struct audit *audit, const struct plan *plan, const struc
                           "a --secret for the host keeps other accounts out",
                   "%s (%s) takes uploads from %s: %s", host, rule->origin,
                   bound ? "your own account" : "anyone", uploads);
-    else if (uploads && !only_reads(rule) && !bound && rule->written[0] != '@')
+    else if (uploads && !bound && rule->written[0] != '@')
         audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "upload-path",
                   "a --secret for the host keeps other accounts out",
                   "%s (%s) may take uploads to anyone's account: %s", rule->written, rule->origin,
@@ -64,7 +72,7 @@ static void audit_rule(struct audit *audit, const struct plan *plan, const struc
         audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "host-service",
                   "make sure that it runs nothing on request",
                   "%s is a service of this machine, with its own rights", rule->written);
-    else if (!proxy_rule_is_narrow(rule) && !bound)
+    else if (!proxy_rule_is_narrow(rule) && !bound && !proxy_rule_is_guarded(rules, rule))
         audit_add(audit, QUESTION_ENFORCES, SEVERITY_WARNING, "host-header-unseen",
                   "name methods or a path in the rule, so that the proxy ends TLS",
                   "toward %s the proxy does not end TLS, so it cannot see the Host header: other "
@@ -97,7 +105,7 @@ void audit_network(struct audit *audit, const struct plan *plan)
         const struct proxy_rule *rule = &rules->items[i];
         if (rule->deny || is_denied(rules, rule))
             continue;
-        audit_rule(audit, plan, rule);
+        audit_rule(audit, plan, rules, rule);
         if (!strings_contain(&allowed, rule->written))
             strings_add(&allowed, rule->written);
     }

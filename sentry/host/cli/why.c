@@ -1,6 +1,7 @@
 /* interpose why: judges one host, URL or path with the very rules that run would use. */
 #include "command.h"
 #include "sentry/host/network/network.h"
+#include "sentry/host/network/network_advice.h"
 #include "sentry/host/run/plan.h"
 
 #include <string.h>
@@ -19,13 +20,31 @@ static const char *cite(const struct proxy_rule *rule)
                        rule->origin);
 }
 
-/* The flag that would allow it, or NULL if it lies beyond the administrator's rules. */
-static const char *find_remedy(const struct plan *plan, const struct proxy_target *target)
+static const char *flags_for(const struct strings *rules)
+{
+    return rules->count ? text_format("--allow %s", strings_join(rules, " --allow ")) : "";
+}
+
+/* For the whole host, as far as that is advisable; if that is too little, for the one request. */
+static const char *advise(const struct proxy_target *target)
 {
     char rule[PROXY_RULE_TEXT_MAX];
     proxy_rule_suggest(&target->host, target->port, "", "", rule);
+    struct strings advice = advice_for(text_copy(rule, strlen(rule)));
+    bool whole =
+        advice.count > 0 && (advice.items[0][0] == '@' || text_equal(advice.items[0], rule));
+    if (!whole && target->method[0]) {
+        proxy_rule_suggest(&target->host, target->port, target->method, target->path, rule);
+        advice = advice_for(rule);
+    }
+    return flags_for(&advice);
+}
+
+/* The flags that would allow it, or NULL if it lies beyond the administrator's rules. */
+static const char *find_remedy(const struct plan *plan, const struct proxy_target *target)
+{
     if (!plan->settings->has_ceiling)
-        return text_format("--allow %s", rule);
+        return advise(target);
     struct proxy_rules ceiling = {.workspace = plan->workspace->path, .administrator = true};
     for (const struct setting *each = plan->settings->ceiling; each; each = each->next) {
         if (proxy_rules_add(&ceiling, false, each->text, origin_text(each->origin)) < 0)
@@ -36,7 +55,9 @@ static const char *find_remedy(const struct plan *plan, const struct proxy_targe
     const char *remedy = NULL;
     if (outer) {
         bool narrower = proxy_rule_is_narrow(outer) || outer->port;
-        remedy = text_format("--allow %s", narrower ? text_quote(outer->written) : rule);
+        remedy = advise(target);
+        if (narrower || (strchr(remedy, '@') && outer->written[0] != '@'))
+            remedy = text_format("--allow %s", text_quote(outer->written));
     }
     proxy_rules_free(&ceiling);
     return remedy;

@@ -48,7 +48,7 @@ static struct needs describe_rules(const struct proxy_rules *rules, struct launc
         const char *flags = text_format("%s%s%s", rule->any_tcp ? "t" : "",
                                         rule->public_only ? "p" : "", rule->fold_case ? "f" : "");
         LAUNCH_ADD(records, "rule", rule->deny ? "deny" : "allow", text, flags, rule->written);
-        needs.ends_some_tls |= proxy_rule_is_narrow(rule);
+        needs.ends_some_tls |= proxy_rule_is_narrow(rule) || proxy_rule_is_guarded(rules, rule);
         if (rule->deny)
             continue;
         needs.any = true;

@@ -2,6 +2,8 @@
 #include "network_options.h"
 
 #include "network.h"
+#include "network_ceiling.h"
+#include "sentry/host/policy/policy.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -24,7 +26,7 @@ static void add_rule(struct proxy_rules *rules, const struct setting *setting, b
     rules->administrator = false;
 }
 
-static void add_rules(struct proxy_rules *rules, const struct setting *settings, bool deny)
+void network_add_rules(struct proxy_rules *rules, const struct setting *settings, bool deny)
 {
     for (const struct setting *setting = settings; setting; setting = setting->next)
         add_rule(rules, setting, deny);
@@ -40,16 +42,10 @@ void network_check_rules(const struct setting *allowed)
     proxy_rules_free(&unused);
 }
 
-struct fixed_address {
-    struct proxy_host name;
-    struct proxy_host address;
-    uint16_t port; /* 0 keeps the one that was asked for */
-};
-
-static struct fixed_address parse_fixed_address(const struct setting *setting)
+struct network_added_host network_added_host_parse(const struct setting *setting)
 {
     const char *colon = strchr(setting->text, ':');
-    struct fixed_address fixed;
+    struct network_added_host fixed;
     if (!colon ||
         proxy_host_parse(setting->text, (size_t)(colon - setting->text), &fixed.name) < 0 ||
         fixed.name.is_address ||
@@ -60,7 +56,7 @@ static struct fixed_address parse_fixed_address(const struct setting *setting)
     return fixed;
 }
 
-static bool denies_address(const struct proxy_rule *rule, const struct fixed_address *fixed)
+static bool denies_address(const struct proxy_rule *rule, const struct network_added_host *fixed)
 {
     if (!rule->deny || (fixed->port && rule->port && rule->port != fixed->port))
         return false;
@@ -76,7 +72,7 @@ static void deny_added_names(struct proxy_rules *rules, const struct settings *s
 {
     size_t count = rules->count;
     SETTINGS_FOR_EACH(setting, settings, OPTION_ADD_HOST) {
-        struct fixed_address fixed = parse_fixed_address(setting);
+        struct network_added_host fixed = network_added_host_parse(setting);
         for (size_t i = 0; i < count; i++) {
             struct proxy_rule rule = rules->items[i];
             if (!denies_address(&rule, &fixed))
@@ -89,35 +85,13 @@ static void deny_added_names(struct proxy_rules *rules, const struct settings *s
     }
 }
 
-static void hold_under_ceiling(struct proxy_rules *rules, const struct settings *settings)
-{
-    struct proxy_rules ceiling = {.workspace = rules->workspace};
-    add_rules(&ceiling, settings->ceiling, false);
-    const struct proxy_rule *beyond = proxy_rules_confine(rules, &ceiling);
-    proxy_rules_free(&ceiling);
-    if (!beyond)
-        return;
-    const char *hint = "";
-    if (text_equal(beyond->written, "@npm"))
-        hint = text_format("; your npm is set to %s, and @npm in that policy is only what the "
-                           "system's npm is set to",
-                           beyond->host.text);
-    fail("the rule %s, from %s, goes beyond what the administrator's policy allows%s%s",
-         text_quote(beyond->written), beyond->origin,
-         settings->ceiling ? text_format(" (%s)", origin_text(settings->ceiling->origin)) : "",
-         hint);
-}
-
 const struct proxy_rules *network_rules(const struct settings *settings, const char *workspace)
 {
     struct proxy_rules *rules = allocate(1, sizeof(*rules));
     rules->workspace = workspace;
-    add_rules(rules, settings->values[OPTION_ALLOW], false);
-    if (settings->has_ceiling && rules->count > 0)
-        hold_under_ceiling(rules, settings);
-    else
-        network_check_rules(settings->ceiling);
-    add_rules(rules, settings->values[OPTION_DENY], true);
+    network_add_rules(rules, settings->values[OPTION_ALLOW], false);
+    ceiling_hold(rules, settings);
+    network_add_rules(rules, settings->values[OPTION_DENY], true);
     deny_added_names(rules, settings);
 
     struct launch_builder unused = {0};
@@ -155,7 +129,7 @@ void network_options_describe_addresses(const struct settings *settings,
     SETTINGS_FOR_EACH(setting, settings, OPTION_PUBLISH)
         describe_publish(setting, &published, records);
     SETTINGS_FOR_EACH(setting, settings, OPTION_ADD_HOST)
-        LAUNCH_ADD(records, "add-host", parse_fixed_address(setting).name.text,
+        LAUNCH_ADD(records, "add-host", network_added_host_parse(setting).name.text,
                    strchr(setting->text, ':') + 1);
 }
 
@@ -181,44 +155,51 @@ static const char *decode_credentials(const char *text, size_t length)
     return decoded;
 }
 
-/* To give the administrator's proxy another address would be to replace it. */
-static void check_upstream_stays(const struct settings *settings, const struct proxy_host *proxy)
+static struct network_upstream parse_upstream(const char *url, const char *source)
 {
-    const struct setting *first = settings->values[OPTION_UPSTREAM_PROXY];
-    if (!first || first->origin.layer != LAYER_ADMINISTRATOR)
-        return;
-    SETTINGS_FOR_EACH(added, settings, OPTION_ADD_HOST) {
-        if (added->origin.layer != LAYER_ADMINISTRATOR &&
-            text_equal(parse_fixed_address(added).name.text, proxy->text))
-            fail("%s: the administrator's policy sets that host as the upstream proxy (%s)",
-                 setting_label(OPTION_ADD_HOST, added), origin_text(first->origin));
-    }
+    struct network_upstream upstream = {.credentials = ""};
+    if (!url[0] || text_equal(url, "none"))
+        return upstream;
+    const char *rest =
+        strncasecmp(url, "http://", strlen("http://")) == 0 ? url + strlen("http://") : url;
+    const char *at = strrchr(rest, '@');
+    const char *authority = at ? at + 1 : rest;
+    if (strstr(rest, "://") || proxy_authority_parse(authority, strcspn(authority, "/"),
+                                                     &upstream.host, &upstream.port) < 0)
+        fail("%s is not of the form http://[USER:PASSWORD@]HOST[:PORT]; to use no proxy, pass "
+             "--upstream-proxy none",
+             source);
+    upstream.port = upstream.port ? upstream.port : 80;
+    if (at)
+        upstream.credentials = decode_credentials(rest, (size_t)(at - rest));
+    return upstream;
+}
+
+static struct network_upstream choose_upstream(const struct settings *settings)
+{
+    const struct setting *asked = settings_last(settings, OPTION_UPSTREAM_PROXY);
+    struct network_upstream upstream =
+        asked ? parse_upstream(asked->text, "--upstream-proxy")
+              : parse_upstream(either_variable("HTTPS_PROXY", "https_proxy"), "$HTTPS_PROXY");
+    if (!upstream.port || ceiling_admits_upstream(settings, &upstream))
+        return upstream;
+    const char *reason = "the administrator's policy does not allow that host and port; it can set "
+                         "the proxy, as \"upstream-proxy\" in " POLICY_ADMINISTRATOR_FILE;
+    if (asked)
+        fail("%s: %s", setting_label(OPTION_UPSTREAM_PROXY, asked), reason);
+    notice("ignoring $HTTPS_PROXY: %s", reason);
+    return (struct network_upstream){0};
 }
 
 void network_options_describe_upstream(const struct settings *settings,
                                        struct launch_builder *records)
 {
-    const char *source =
-        settings_has(settings, OPTION_UPSTREAM_PROXY) ? "--upstream-proxy" : "$HTTPS_PROXY";
-    const char *url = settings_text(settings, OPTION_UPSTREAM_PROXY,
-                                    either_variable("HTTPS_PROXY", "https_proxy"));
-    if (!url[0] || text_equal(url, "none"))
+    struct network_upstream upstream = choose_upstream(settings);
+    if (!upstream.port)
         return;
-    const char *rest =
-        strncasecmp(url, "http://", strlen("http://")) == 0 ? url + strlen("http://") : url;
-    const char *at = strrchr(rest, '@');
-    const char *authority = at ? at + 1 : rest;
-    struct proxy_host host;
-    uint16_t port;
-    if (strstr(rest, "://") ||
-        proxy_authority_parse(authority, strcspn(authority, "/"), &host, &port) < 0)
-        fail("%s is not of the form http://[USER:PASSWORD@]HOST[:PORT]; to use no proxy, pass "
-             "--upstream-proxy none",
-             source);
-    check_upstream_stays(settings, &host);
     char text[PROXY_AUTHORITY_MAX];
-    proxy_authority_format(&host, port ? port : 80, text);
-    LAUNCH_ADD(records, "upstream", text, at ? decode_credentials(rest, (size_t)(at - rest)) : "");
+    proxy_authority_format(&upstream.host, upstream.port, text);
+    LAUNCH_ADD(records, "upstream", text, upstream.credentials);
     struct strings exempt = strings_split(either_variable("NO_PROXY", "no_proxy"), ',');
     for (size_t i = 0; i < exempt.count; i++)
         LAUNCH_ADD(records, "no-proxy", text_trim(exempt.items[i]));

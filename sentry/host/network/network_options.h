@@ -12,6 +12,23 @@ struct network_secret {
 
 struct network_secret network_secret_parse(const struct setting *setting);
 
+struct network_added_host {
+    struct proxy_host name;
+    struct proxy_host address;
+    uint16_t port; /* 0 keeps the one that was asked for */
+};
+
+struct network_added_host network_added_host_parse(const struct setting *setting);
+
+struct network_upstream {
+    struct proxy_host host;
+    uint16_t port;           /* 0 if there is none */
+    const char *credentials; /* USER:PASSWORD, or "" */
+};
+
+/* Adds the rule of each setting in the list. */
+void network_add_rules(struct proxy_rules *rules, const struct setting *settings, bool deny);
+
 /* Adds the proxy's records for --publish and --add-host. */
 void network_options_describe_addresses(const struct settings *settings,
                                         struct launch_builder *records);

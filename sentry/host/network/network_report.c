@@ -1,6 +1,7 @@
 /* A guest can cause events without end, so noting one allocates nothing unless it is kept. */
 #include "network_report.h"
 
+#include "network_advice.h"
 #include "network_log.h"
 
 #include <string.h>
@@ -124,15 +125,39 @@ static void suggest_npm(const struct network_report *report)
                registry.host.text);
 }
 
+static void advise(const struct network_report *report)
+{
+    struct strings advised = {0};
+    struct strings narrowed = {0};
+    for (size_t i = 0; i < report->flags.count; i++) {
+        const char *rule = report->flags.items[i];
+        struct strings advice = advice_for(rule);
+        if (advice.count == 0)
+            notice("no flag is advised for %s, which would let data or credentials out", rule);
+        else if (advice.items[0][0] != '@' && !text_equal(advice.items[0], rule))
+            strings_add(&narrowed, rule);
+        for (size_t j = 0; j < advice.count; j++) {
+            if (!strings_contain(&advised, advice.items[j]))
+                strings_add(&advised, advice.items[j]);
+        }
+    }
+    if (advised.count > 0)
+        notice("to allow %s%s: --allow %s", report->flags.count == 1 ? "it" : "them",
+               report->settings->has_ceiling ? ", if the administrator's policy does" : "",
+               strings_join(&advised, " --allow "));
+    if (narrowed.count > 0)
+        notice("that only reads from %s, where anyone can receive uploads; run with it to learn "
+               "what else is needed",
+               strings_join(&narrowed, ", "));
+}
+
 static void summarize_unlisted(const struct network_report *report)
 {
     struct strings few = {report->unlisted.items, MIN(report->unlisted.count, UNLISTED_SHOWN)};
     size_t more = report->unlisted.count - few.count;
     notice("network: denied %s%s%s", strings_join(&few, ", "),
            more ? text_format(" and %zu more", more) : "", report->overflowed ? ", at least" : "");
-    notice("to allow %s%s: --allow %s", report->flags.count == 1 ? "it" : "them",
-           report->settings->has_ceiling ? ", if the administrator's policy does" : "",
-           strings_join(&report->flags, " --allow "));
+    advise(report);
     suggest_npm(report);
 }
 

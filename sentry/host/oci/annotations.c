@@ -1,8 +1,7 @@
 /* A container's own policy: the annotations interpose.allow and their kin. */
 #include "config.h"
 
-#include "sentry/host/network/network.h"
-#include "sentry/host/run/plan.h"
+#include "sentry/host/policy/policy.h"
 
 #include <string.h>
 
@@ -64,7 +63,5 @@ const struct settings *annotations_resolve(struct field annotations)
         if (name)
             add(&asked, name, member);
     }
-    const struct settings *settings = &policy_resolve_under_administrator(&asked)->settings;
-    plan_check_added_hosts(settings);
-    return settings;
+    return &policy_resolve_under_administrator(&asked)->settings;
 }

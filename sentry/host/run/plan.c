@@ -12,28 +12,6 @@
 #define ADMINISTRATOR_RECORD "administrator"
 #define ADMINISTRATOR_HEADER "interpose administrator 1"
 
-/* Otherwise an allowed name could be pointed at any address beyond the ceiling. */
-void plan_check_added_hosts(const struct settings *settings)
-{
-    if (!settings->has_ceiling)
-        return;
-    SETTINGS_FOR_EACH(added, settings, OPTION_ADD_HOST) {
-        const char *address = strchr(added->text, ':');
-        struct proxy_host host;
-        uint16_t port;
-        /* What is malformed is refused later, with its own message. */
-        if (added->origin.layer == LAYER_ADMINISTRATOR || !address ||
-            proxy_authority_parse(address + 1, strlen(address + 1), &host, &port) < 0)
-            continue;
-        if (!port && (proxy_host_is_local(&host) ||
-                      proxy_address_classify(&host.address) == PROXY_ADDRESS_LOOPBACK))
-            continue;
-        fail("%s: the administrator's policy limits which hosts are reached, so only %s may give "
-             "a name a port, or an address on another machine",
-             setting_label(OPTION_ADD_HOST, added), POLICY_ADMINISTRATOR_FILE);
-    }
-}
-
 /* The sentry masks what it reads from the host. These files reach it as text. */
 static void mask_copied_files(struct plan *plan)
 {
@@ -52,7 +30,6 @@ struct plan plan_make(const struct settings *command_line)
         policy_resolve(command_line, workspace->path, trust_recall(workspace->path));
     struct plan plan = {policy, &policy->settings, profile_find(&policy->settings), workspace,
                         .view = view_build(&policy->settings, workspace)};
-    plan_check_added_hosts(plan.settings);
     plan.masks = masks_build(plan.settings, &plan.view);
     mask_copied_files(&plan);
     plan.environment = environment_build(plan.settings, &plan.view);

@@ -18,9 +18,6 @@ struct plan {
 /* From the settings of the command line. */
 struct plan plan_make(const struct settings *command_line);
 
-/* Fails if an --add-host would lead past the administrator's ceiling. */
-void plan_check_added_hosts(const struct settings *settings);
-
 /* A running sandbox cannot take on a new policy, so exec fails if the administrator's has changed.
  */
 void plan_remember_administrator(const struct plan *plan, const struct store *store);

@@ -3,6 +3,8 @@
 import json
 import os
 import pty
+import re
+import shlex
 import socket
 
 from harness import snapshot
@@ -76,6 +78,33 @@ class Audit(PolicyCase):
         for flags in (["--allow", "GET github.com"], ["--allow", "@github:me/project"],
                       ["--allow", "github.com", "--deny", "github.com"]):
             self.assertFalse({"upload-host", "host-header-unseen"} & set(self.audit(*flags)))
+
+    def test_the_profiles_own_hosts_are_no_fault(self):
+        for profile, key in (("claude", "ANTHROPIC_API_KEY"), ("codex", "OPENAI_API_KEY")):
+            for env in ({}, {key: TOKEN}):
+                found = self.audit("--profile", profile, env=env)
+                self.assertFalse({"upload-host", "upload-path", "host-header-unseen"} & set(found))
+                self.assertEqual("your own key" in found["model-host"][0]["text"], bool(env))
+
+    def test_what_the_summary_and_why_advise_is_not_serious(self):
+        """With no rule there is no proxy, so none of these is looked up or dialled."""
+        urls = ["https://github.com", "https://api.anthropic.com", "https://registry.mock.test",
+                "https://a.test", "http://github.com:22"]
+        summary = self.sandbox("curl", "-s", *urls, status=7).stderr
+        self.assertIn("no flag is advised for github.com:22", summary)
+        flags = shlex.split(re.search("to allow them: (.*)", summary)[1])
+        self.assertIn("@anthropic", flags)
+        for request in (*urls[:-1], "POST https://github.com/me/app.git/git-upload-pack"):
+            self.assertEqual(self.access(request, *flags), "allowed")
+        self.assertFalse({"upload-host", "upload-path"} & set(self.audit(*flags)))
+        for subject in ("github.com", "PUT https://gist.github.com/a", "api.openai.com"):
+            remedy = shlex.split(self.why(subject)["remedy"])
+            self.assertTrue(self.why(subject, *remedy)["allowed"])
+            self.assertNotIn("upload-host", self.audit(*remedy))
+
+    def test_a_wildcard_with_a_deny_rule_under_it_has_its_host_header_seen(self):
+        self.assertIn("host-header-unseen", self.audit("--allow", "*.a.test"))
+        self.assertNotIn("host-header-unseen", self.audit("--allow", "*.a.test", "--deny", "b.a.test"))
 
     def test_narrow_uploads_added_hosts_and_published_ports(self):
         expected = {"upload-path", "added-host", "published-port"}

@@ -27,6 +27,30 @@ class Administrator(PolicyCase):
                       ["--add-host", "x.a.test:203.0.113.7:443"], ["--add-host", "x.a.test:[::1]:22"]):
             self.assertIn(str(ADMINISTRATOR), self.refused("run", *flags, "--", "true"))
 
+    def test_an_added_address_must_lie_under_the_ceiling_too(self):
+        self.set_administrator({"allow": ["a.test", "a.test:5432", "localhost:8443", "203.0.113.7"],
+                                "add-host": ["a.test:10.1.2.3"]})
+        for rule, address, within in (
+                ("a.test", "127.0.0.1", False), ("a.test", "127.0.0.2", False), ("a.test", "[::1]", False),
+                ("a.test", "localhost", False), ("a.test", "0.0.0.0", False),
+                ("a.test", "127.0.0.1:8443", True), ("a.test", "203.0.113.7", True),
+                ("a.test:5432", "203.0.113.7", False), ("a.test:5432", "203.0.113.7:443", False)):
+            self.interpose("why", "--allow", rule, "--add-host", f"a.test:{address}", rule,
+                           status=0 if within else 125)
+        self.assertEqual(self.access("a.test", "--allow", "a.test"), "allowed")
+
+    def test_an_upstream_proxy_must_lie_under_the_ceiling_too(self):
+        ceiling = {"allow": ["a.test", "*.b.test:3128", "proxy.test:3128", "localhost:8443"]}
+        for policy, flags, within in (
+                (ceiling, ["none"], True), (ceiling, ["http://me:word@proxy.test:3128"], True),
+                (ceiling, ["http://localhost:3128"], False), (ceiling, ["a.test"], False),
+                (ceiling, ["x.b.test:3128"], False), (ceiling, ["proxy.test:3129"], False),
+                (ceiling, ["proxy.test:3128", "--add-host", "proxy.test:127.0.0.1"], False),
+                ({"deny": ["proxy.test"]}, ["proxy.test:3128"], False),
+                ({"deny": ["proxy.test"]}, ["other.test:3128"], True)):
+            self.set_administrator(policy)
+            self.interpose("why", "--upstream-proxy", *flags, ".", status=0 if within else 125)
+
     def test_the_remedy_of_why_lies_under_the_ceiling(self):
         self.set_administrator({"allow": ["GET b.test/pkg/*", "c.test:443", "*.a.test"]})
         for subject in ("https://b.test/pkg/1", "b.test", "c.test", "x.a.test"):
@@ -214,7 +238,7 @@ class Properties(PolicyCase):
         """Only `why` runs, so none of these addresses is dialled."""
         own_proxy = "http://proxy.test:3128"
         choices = {
-            "add-host": {"a.test:127.0.0.1": True, "A.test:[::1]": True, "a.test:203.0.113.7": False,
+            "add-host": {"a.test:127.0.0.1": False, "A.test:[::1]": False, "a.test:203.0.113.7": False,
                          "a.test:203.0.113.7:443": False, "a.test:127.0.0.1:22": False,
                          "a.test:[2001:db8::1]": False, "proxy.test:127.0.0.1": False},
             "upstream-proxy": {own_proxy: True, "http://other.test:3128": False},

@@ -47,8 +47,6 @@ struct finding *audit_add(struct audit *audit, enum question question, enum seve
                           const char *id, const char *remedy, const char *format, ...);
 /* Prints to standard output, and returns the exit status: 1 if a finding is serious. */
 int audits_print(const struct audit *audits, size_t count, bool json);
-/* For an allowed host, or "*.domain": what anyone can upload there ("gists"), or NULL. */
-const char *host_takes_uploads(const char *host);
 
 /* The whole of "audit FILE...". Fails if a file cannot be read or is of no known kind. */
 int audit_files(const struct strings *paths, bool json);

@@ -1,5 +1,6 @@
 /* What an allowed host or Unix socket lets a sandbox reach. */
 #include "examine.h"
+#include "sentry/host/policy/uploads.h"
 
 #include <ctype.h>
 #include <libpsl.h>
@@ -57,7 +58,7 @@ void examine_host(struct examination *file, struct cursor cursor, const char *wr
              CHECK(INSIDE, WARNING, "upload-host",
                    "keep secrets unreadable, or use a proxy that checks methods and paths"),
              cursor, "%s takes uploads from anyone with an account: %s", host, uploads);
-    else if (word_is_among(host, "169.254.* metadata.google.internal"))
+    else if (host_serves_metadata(host))
         note(file, CHECK(INSIDE, SERIOUS, "metadata-service", "remove it"), cursor,
              "%s hands out the machine's cloud credentials", host);
     else if (word_is_among(host, "localhost 127.* ::1 \\[::1] 0.0.0.0 host.docker.internal"))

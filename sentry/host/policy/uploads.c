@@ -2,9 +2,13 @@
  * Hosts where anyone can open an account and receive data, so that allowing one lets a sandbox send
  * what it reads to a stranger. No such list is complete.
  */
-#include "findings.h"
+#include "uploads.h"
 
 #include <fnmatch.h>
+
+#define GIT_HOSTS "github.com gitlab.com bitbucket.org codeberg.org dev.azure.com huggingface.co"
+#define METADATA_HOSTS \
+    "169.254.* 100.100.100.200 168.63.129.16 fd00:ec2::* fd20:ce::254 metadata.google.internal"
 
 /* Package registries are matched by shape: each mirror and company has a name of its own. */
 static const struct {
@@ -12,8 +16,7 @@ static const struct {
     const char *patterns;
 } HOSTS[] = {
     {"repositories, gists and issues",
-     "github.com api.github.com gist.github.com uploads.github.com gitlab.com bitbucket.org "
-     "api.bitbucket.org codeberg.org dev.azure.com huggingface.co"},
+     GIT_HOSTS " api.github.com gist.github.com uploads.github.com api.bitbucket.org"},
     {"published packages and images", "registry.* registry-1.* upload.* *.pkg.github.com"},
     {"files, under the uploader's own key",
      "api.anthropic.com api.openai.com generativelanguage.googleapis.com"},
@@ -25,15 +28,32 @@ static const struct {
     {"pastes", "pastebin.com transfer.sh paste.rs 0x0.st"},
 };
 
+static bool is_among(const char *host, const char *list)
+{
+    struct strings patterns = strings_split(list, ' ');
+    for (size_t i = 0; i < patterns.count; i++) {
+        if (fnmatch(patterns.items[i], host, FNM_CASEFOLD) == 0 ||
+            (text_after(host, "*.") && fnmatch(host, patterns.items[i], FNM_CASEFOLD) == 0))
+            return true;
+    }
+    return false;
+}
+
 const char *host_takes_uploads(const char *host)
 {
     for (size_t i = 0; i < ARRAY_SIZE(HOSTS); i++) {
-        struct strings patterns = strings_split(HOSTS[i].patterns, ' ');
-        for (size_t j = 0; j < patterns.count; j++) {
-            if (fnmatch(patterns.items[j], host, FNM_CASEFOLD) == 0 ||
-                (text_after(host, "*.") && fnmatch(host, patterns.items[j], FNM_CASEFOLD) == 0))
-                return HOSTS[i].what;
-        }
+        if (is_among(host, HOSTS[i].patterns))
+            return HOSTS[i].what;
     }
     return NULL;
+}
+
+bool host_serves_git(const char *host)
+{
+    return is_among(host, GIT_HOSTS);
+}
+
+bool host_serves_metadata(const char *host)
+{
+    return is_among(host, METADATA_HOSTS);
 }

@@ -19,5 +19,6 @@ set_target_properties(interpose-sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INT
 
 add_subdirectory(helpers/parse)
 add_subdirectory(helpers/probe)
+add_subdirectory(helpers/terminal)
 add_subdirectory(helpers/unwind)
 add_subdirectory(host)

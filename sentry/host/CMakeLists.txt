@@ -28,4 +28,4 @@ install(TARGETS interpose DESTINATION bin)
 install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC}
         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
                          WORLD_EXECUTE)
-add_dependencies(interpose interpose-parse interpose-unwind)
+add_dependencies(interpose interpose-parse interpose-terminal interpose-unwind)

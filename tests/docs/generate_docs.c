@@ -80,7 +80,8 @@ static void print_host_calls(void)
     }
     puts("\n## The proxy\n\nAny other call ends the proxy, and with it the network.");
     print_host_rows(HOST_PROXY);
-    puts("\n## The parser\n\nIt reads [JSON and TOML](security.md#parsers). Any other call ends "
+    puts("\n## The parser\n\nIt reads [JSON and TOML](security.md#parsers). The terminal's "
+         "filter has the same list. Any other call ends "
          "it, and the file is refused.");
     print_host_rows(HOST_PARSER);
     puts(

@@ -11,8 +11,9 @@ static void audit_administrator(struct audit *audit, const struct settings *admi
                   "list the permitted hosts under \"allow\" in " POLICY_ADMINISTRATOR_FILE,
                   "the user can allow any host");
     static const enum option_id widening[] = {
-        OPTION_RW,       OPTION_RO,      OPTION_UNMASK,  OPTION_ENV,        OPTION_UPSTREAM_PROXY,
-        OPTION_ADD_HOST, OPTION_CA_FILE, OPTION_PUBLISH, OPTION_DIAGNOSTIC, OPTION_SINGLE_WALL};
+        OPTION_RW,         OPTION_RO,      OPTION_UNMASK,  OPTION_ENV,       OPTION_UPSTREAM_PROXY,
+        OPTION_ADD_HOST,   OPTION_CA_FILE, OPTION_PUBLISH, OPTION_CLIPBOARD, OPTION_DIAGNOSTIC,
+        OPTION_SINGLE_WALL};
     struct strings open = {0};
     for (size_t i = 0; i < ARRAY_SIZE(widening); i++) {
         if (!administrator->locks[widening[i]])

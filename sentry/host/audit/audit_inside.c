@@ -179,6 +179,15 @@ static void judge(struct survey *survey, const struct observation *observation)
                   "only the first %d entries of %s were searched", PROBE_FILES_MAX, subject);
 }
 
+static void audit_clipboard(struct audit *audit, const struct settings *settings)
+{
+    if (settings_has(settings, OPTION_CLIPBOARD))
+        audit_add(audit, QUESTION_INSIDE, SEVERITY_WARNING, "clipboard",
+                  "read what you paste before you run it",
+                  "%s lets a guest choose what you paste next",
+                  setting_label(OPTION_CLIPBOARD, settings_last(settings, OPTION_CLIPBOARD)));
+}
+
 void audit_inside(struct audit *audit, const struct plan *plan, const struct inspection *inspection)
 {
     struct survey survey = {audit, plan, .defaults = masks_defaults(&plan->view)};
@@ -199,4 +208,5 @@ void audit_inside(struct audit *audit, const struct plan *plan, const struct ins
     if (!writable)
         audit_add(audit, QUESTION_INSIDE, SEVERITY_OK, "nothing-writable", NULL,
                   "no write reaches the host before interpose apply");
+    audit_clipboard(audit, plan->settings);
 }

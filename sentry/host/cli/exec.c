@@ -44,7 +44,8 @@ int command_exec(struct settings *settings)
     umask(mask);
     LAUNCH_ADD(&records, "umask", text_format("%o", mask));
 
-    struct outcome outcome = join_run(control_socket, &records, 0, NULL);
+    struct outcome outcome =
+        join_run(control_socket, join_recall_settings(store.path), &records, 0, NULL);
     for (size_t i = 0; i < outcome.failures.count; i++)
         notice("%s", outcome.failures.items[i]);
     return outcome.status;

@@ -4,6 +4,7 @@
 
 #include "command.h"
 #include "sentry/host/run/sandbox.h"
+#include "sentry/host/run/stall.h"
 #include "sentry/host/trace/trace_output.h"
 
 #include <asm/unistd.h>
@@ -102,6 +103,7 @@ static FILE *open_output(const char *path)
     FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (!file)
         fail("cannot write the trace to %s: %m", path ? path : "standard error");
+    stall_watch(descriptor);
     return file;
 }
 

@@ -19,7 +19,8 @@ static _Noreturn void join(const struct container *container, const struct oci_p
         fail("cannot exec in %s: container not running: it has stopped", container->id);
     struct launch_builder records = {0};
     process_describe(process, text_format("/proc/%d/root", container->pid), &records);
-    struct outcome outcome = join_run(control_socket, &records, preserved, waiter_ready);
+    struct outcome outcome = join_run(control_socket, join_recall_settings(container->directory),
+                                      &records, preserved, waiter_ready);
     waiter_finish(&outcome);
 }
 

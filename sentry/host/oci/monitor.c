@@ -18,6 +18,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -141,6 +142,7 @@ void monitor_run(struct container *container, const struct config *config, bool 
     enter_cgroup(container, systemd_cgroup);
     parts.settings = config->settings;
     parts.network = network_start(config->settings, NULL);
+    join_remember_settings(config->settings, container->directory);
     parts.control_socket = control_socket_open(container->directory);
     if (parts.control_socket < 0)
         fail("%s", error_message());
@@ -161,6 +163,10 @@ void monitor_run(struct container *container, const struct config *config, bool 
     sem_init(&first_thread_moved, 0, 0);
     if ((errno = pthread_create(&second, NULL, supervise, NULL)))
         fail("cannot start a thread: %m");
+    /* A handler must run on the thread that it is to interrupt. */
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
     rootfs_enter(view);
     sem_post(&first_thread_moved);
     for (;;)

@@ -19,6 +19,7 @@ OPTION(UPSTREAM_PROXY, "upstream-proxy", 0, KIND_TEXT, "URL", FOR_POLICY, "Go on
 OPTION(ADD_HOST, "add-host", 0, KIND_TEXTS, "NAME:ADDRESS", FOR_POLICY, "Fix the address that the proxy dials for NAME")
 OPTION(CA_FILE, "ca-file", 0, KIND_PATHS, "FILE", FOR_POLICY, "Have the proxy trust one more CA")
 OPTION(PUBLISH, "publish", 0, KIND_TEXTS, "[HOSTPORT:]PORT", FOR_POLICY, "Reach a guest's server from the host's loopback")
+OPTION(CLIPBOARD, "clipboard", 0, KIND_FLAG, "", FOR_POLICY, "Let the command write to the clipboard; it never reads it")
 OPTION(TIMEOUT, "timeout", 0, KIND_SECONDS, "SECONDS", FOR_POLICY, "End the sandbox after this long, with status 124")
 OPTION(MEMORY, "memory", 0, KIND_SIZE, "SIZE", FOR_POLICY, "Kill the largest process when all together use more")
 OPTION(PIDS, "pids", 0, KIND_COUNT, "N", FOR_POLICY, "Allow at most N processes and threads")

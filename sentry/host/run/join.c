@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define SOCKET_NAME "control"
+#define CLIPBOARD_MARK "clipboard"
 
 /* A control message without its text, and room for the most descriptors that one can carry. */
 struct packet {
@@ -106,15 +107,30 @@ void join_pass_extras(int channel, int count)
     }
 }
 
-struct outcome join_run(int control_socket, struct launch_builder *records, int extras,
-                        void (*on_start)(void))
+void join_remember_settings(const struct settings *settings, const char *directory)
 {
-    static const struct settings none;
-    struct supervision parts = {.settings = &none, .control_socket = -1, .on_start = on_start};
+    const char *path = path_join(directory, CLIPBOARD_MARK);
+    if ((settings_has(settings, OPTION_CLIPBOARD) ? file_replace(path, "")
+                                                  : tree_remove(AT_FDCWD, path)) < 0)
+        fail("%s", error_message());
+}
+
+const struct settings *join_recall_settings(const char *directory)
+{
+    struct settings *settings = allocate(1, sizeof(*settings));
+    if (access(path_join(directory, CLIPBOARD_MARK), F_OK) == 0)
+        settings_add(settings, OPTION_CLIPBOARD, "", (struct origin){.layer = LAYER_COMMAND_LINE});
+    return settings;
+}
+
+struct outcome join_run(int control_socket, const struct settings *settings,
+                        struct launch_builder *records, int extras, void (*on_start)(void))
+{
+    struct supervision parts = {.settings = settings, .control_socket = -1, .on_start = on_start};
     int descriptors[JOIN_DESCRIPTORS];
     int channel[2];
     parts.signals = supervisor_take_signals(records);
-    parts.streams = streams_prepare(records, descriptors);
+    parts.streams = streams_prepare(settings, records, descriptors);
     descriptors[JOIN_RECORDS] = launch_finish(records);
     if (descriptors[JOIN_RECORDS] < 0)
         fail("cannot describe the command: %s", strerror(-descriptors[JOIN_RECORDS]));
@@ -132,5 +148,6 @@ struct outcome join_run(int control_socket, struct launch_builder *records, int 
 
     struct outcome outcome = supervisor_run(&parts);
     streams_finish(parts.streams);
+    streams_summarize(parts.streams);
     return outcome;
 }

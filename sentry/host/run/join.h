@@ -23,5 +23,9 @@ void join_pass_extras(int channel, int count);
  * Runs the command of these records in that sandbox, with our standard streams and signals, to its
  * end. on_start may be NULL.
  */
-struct outcome join_run(int control_socket, struct launch_builder *records, int extras,
-                        void (*on_start)(void));
+struct outcome join_run(int control_socket, const struct settings *settings,
+                        struct launch_builder *records, int extras, void (*on_start)(void));
+
+/* The few settings of a sandbox that interpose must apply to a command that joins it. */
+void join_remember_settings(const struct settings *settings, const char *directory);
+const struct settings *join_recall_settings(const char *directory);

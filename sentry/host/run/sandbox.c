@@ -77,6 +77,7 @@ static struct store open_store(const struct plan *plan)
     review_before_run(&store, plan->workspace);
     store_mark_run(&store);
     plan_remember_administrator(plan, &store);
+    join_remember_settings(plan->settings, store.path);
     return store;
 }
 
@@ -98,7 +99,7 @@ void sandbox_start(struct supervision *parts, struct launch_builder *records)
 
     int descriptors[LAUNCH_FIRST_FREE];
     memset(descriptors, -1, sizeof(descriptors));
-    parts->streams = streams_prepare(records, descriptors);
+    parts->streams = streams_prepare(parts->settings, records, descriptors);
     descriptors[LAUNCH_PROXY] = network_channel(parts->network);
     descriptors[LAUNCH_RECORDS] = launch_finish(records);
     if (descriptors[LAUNCH_RECORDS] < 0)
@@ -191,6 +192,7 @@ struct outcome sandbox_run(const struct plan *plan, struct launch_builder *recor
         notice("%s", outcome.failures.items[i]);
     if (!quiet) {
         summarize(plan, &outcome);
+        streams_summarize(parts.streams);
         network_summarize(parts.network);
         if (outcome.started)
             (temporary ? review_before_drop : review_after_run)(&store, plan->workspace);

@@ -2,7 +2,7 @@
 #include "streams.h"
 
 #include "host/support.h"
-#include "terminal.h"
+#include "wire/terminal_filter.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -19,6 +19,7 @@ struct stream {
 
 struct streams {
     struct stream of[STREAMS_COUNT];
+    uint32_t filter_flags;
 };
 
 static const char *const stream_names[] = {"input", "output", "error"};
@@ -48,7 +49,8 @@ static int prepare_terminal(struct streams *streams, struct launch_builder *buil
         }
     }
     int far_end;
-    stream->relay = terminal_relay_create(number, !isatty(STDOUT_FILENO), &far_end);
+    stream->relay =
+        terminal_relay_create(number, !isatty(STDOUT_FILENO), streams->filter_flags, &far_end);
     LAUNCH_ADD(builder, "stream", text, "terminal");
     return far_end;
 }
@@ -90,9 +92,12 @@ static int prepare_stream(struct streams *streams, struct launch_builder *builde
     return fcntl(number, F_DUPFD_CLOEXEC, STREAMS_COUNT);
 }
 
-struct streams *streams_prepare(struct launch_builder *builder, int for_sentry[STREAMS_COUNT])
+struct streams *streams_prepare(const struct settings *settings, struct launch_builder *builder,
+                                int for_sentry[STREAMS_COUNT])
 {
     struct streams *streams = allocate(1, sizeof *streams);
+    streams->filter_flags = (settings_has(settings, OPTION_CLIPBOARD) ? FILTER_CLIPBOARD : 0) |
+                            (settings_has(settings, OPTION_QUIET) ? 0 : FILTER_SUMMARY);
     for (int number = 0; number < STREAMS_COUNT; number++) {
         for_sentry[number] = streams->of[number].for_sentry =
             prepare_stream(streams, builder, number);
@@ -120,7 +125,7 @@ void streams_fill_poll(const struct streams *streams, struct pollfd set[STREAMS_
         set[i] = (struct pollfd){.fd = -1};
     for (int i = 0; i < STREAMS_COUNT; i++) {
         if (streams->of[i].relay)
-            terminal_relay_fill_poll(streams->of[i].relay, &set[2 * i]);
+            terminal_relay_fill_poll(streams->of[i].relay, &set[TERMINAL_POLL_COUNT * i]);
     }
 }
 
@@ -128,7 +133,7 @@ void streams_pump(struct streams *streams, const struct pollfd set[STREAMS_POLL_
 {
     for (int i = 0; i < STREAMS_COUNT; i++) {
         if (streams->of[i].relay)
-            terminal_relay_pump(streams->of[i].relay, &set[2 * i]);
+            terminal_relay_pump(streams->of[i].relay, &set[TERMINAL_POLL_COUNT * i]);
     }
 }
 
@@ -159,4 +164,9 @@ void streams_finish(struct streams *streams)
 {
     if (streams)
         each_relay(streams, terminal_relay_finish);
+}
+
+void streams_summarize(struct streams *streams)
+{
+    each_relay(streams, terminal_relay_summarize);
 }

@@ -8,12 +8,12 @@
  */
 #pragma once
 
+#include "sentry/host/policy/settings.h"
+#include "terminal.h"
 #include "wire/launch.h"
 
-#include <poll.h>
-
 #define STREAMS_COUNT 3
-#define STREAMS_POLL_COUNT (2 * STREAMS_COUNT)
+#define STREAMS_POLL_COUNT (TERMINAL_POLL_COUNT * STREAMS_COUNT)
 
 struct streams;
 
@@ -21,7 +21,8 @@ struct streams;
  * Looks at descriptors 0, 1 and 2, which must be open, and adds their launch records. for_sentry
  * gets what the sentry must have as 0, 1 and 2: close-on-exec, above 2, and owned by the streams.
  */
-struct streams *streams_prepare(struct launch_builder *builder, int for_sentry[STREAMS_COUNT]);
+struct streams *streams_prepare(const struct settings *settings, struct launch_builder *builder,
+                                int for_sentry[STREAMS_COUNT]);
 
 /*
  * Call once the sentry is spawned. Closes for_sentry, and puts /dev/null in place of our own 0 and
@@ -44,3 +45,5 @@ void streams_resume(struct streams *streams);
  * output and restores the terminal. Accepts NULL.
  */
 void streams_finish(struct streams *streams);
+/* Their lines of the closing summary. */
+void streams_summarize(struct streams *streams);

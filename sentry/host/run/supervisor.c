@@ -10,6 +10,7 @@
 #include "sentry/host/network/network_log.h"
 #include "sentry/host/trace/trace_output.h"
 #include "sentry/host/trace/unwinder.h"
+#include "stall.h"
 #include "usage.h"
 
 #include <limits.h>
@@ -56,12 +57,13 @@ static int64_t now(void)
 
 int supervisor_take_signals(struct launch_builder *records)
 {
-    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                                 SIGUSR2, SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
+    static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                 SIGALRM, SIGTSTP, SIGCONT, SIGWINCH};
     sigset_t taken;
     sigemptyset(&taken);
     for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
         sigaddset(&taken, passed[i]);
+    sigaddset(&taken, STALL_TERMINATED);
     for (int number = 1; number <= SIGSYS; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
@@ -70,6 +72,7 @@ int supervisor_take_signals(struct launch_builder *records)
     signal(SIGPIPE, SIG_IGN);
     signal(SIGCHLD, SIG_DFL); /* or the kernel would reap for us, and free the group's number */
     sigprocmask(SIG_BLOCK, &taken, NULL);
+    stall_start();
     int descriptor = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
     if (descriptor < 0)
         fail("cannot watch for signals: %m");
@@ -123,7 +126,7 @@ static void pass_signals(struct loop *loop)
 {
     struct signalfd_siginfo arrived;
     while (read(loop->parts->signals, &arrived, sizeof(arrived)) == sizeof(arrived)) {
-        int number = (int)arrived.ssi_signo;
+        int number = (int)arrived.ssi_signo == STALL_TERMINATED ? SIGTERM : (int)arrived.ssi_signo;
         if (number == SIGWINCH) {
             streams_resize(loop->parts->streams);
             continue;
@@ -202,6 +205,7 @@ static void handle_message(struct loop *loop, struct control_message *message)
         break;
     case CONTROL_TRACE:
         trace_output_take(message);
+        stall_note_progress();
         break;
     case CONTROL_UNWIND:
     case CONTROL_UNWIND_DATA:
@@ -324,6 +328,8 @@ struct outcome supervisor_run(struct supervision *supervision)
         .kill_at = NEVER,
         .sample_at = settings_has(supervision->settings, OPTION_MEMORY) ? 0 : NEVER,
     };
+    if (timeout)
+        stall_set_timeout(timeout);
     while (!loop.over)
         serve_once(&loop);
     if (supervision->control_socket >= 0)

@@ -5,12 +5,18 @@
  * stands and interpose is in the foreground. So a program that never reads leaves the keys to the
  * shell or to a pager, and one that reads in the background stops the job, as it would outside.
  *
- * One packet at most waits in each direction; while it does, its source is not read. What the
- * sentry sends is never more than bytes to show or a claim.
+ * One batch at most waits in each direction; while it does, its source is not read. What the sentry
+ * sends is never more than a claim, or bytes that are shown once they have passed the filter.
+ *
+ * Queries pass only while the terminal is raw, and it stays so until their replies have been read.
+ * So no reply is left for the shell.
  */
 #include "terminal.h"
 
 #include "host/support.h"
+#include "stall.h"
+#include "terminal_filter.h"
+#include "terminal_replies.h"
 #include "wire/terminal_channel.h"
 
 #include <errno.h>
@@ -22,18 +28,24 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define PACKETS_PER_PUMP 64
+#define BATCHES_PER_PUMP 16
 
 struct terminal_relay {
     int terminal;
+    int output;  /* the same, unless it has stalled for good */
     int channel; /* -1 once either side has hung up */
     bool shares_output;
     bool claimed;
     bool raw;
     struct termios original; /* while raw */
 
-    struct terminal_packet shown;
-    size_t shown_start, shown_end;
+    uint8_t batch[FILTER_REQUEST_MAX];
+    bool claim_follows; /* the batch */
+    struct terminal_filter filter;
+    const uint8_t *shown;
+    size_t shown_length;
+
+    struct terminal_replies replies;
     struct terminal_packet typed;
     size_t typed_length;
     bool size_unsent, release_unsent;
@@ -83,11 +95,22 @@ static void take_typed_ahead(struct terminal_relay *relay, bool canonical)
         if (count < 0 || (count == 0 && !canonical))
             return;
         relay->typed.kind = TERMINAL_TYPED_AHEAD;
-        relay->typed_length += count;
-        if (canonical && (count == 0 || end[count - 1] != '\n') &&
+        relay->typed_length += terminal_replies_pass(&relay->replies, end, count);
+        if (canonical && count > 0 && relay->typed.data + relay->typed_length == end)
+            continue;
+        if (canonical && (count == 0 || relay->typed.data[relay->typed_length - 1] != '\n') &&
             relay->typed_length < TERMINAL_DATA_MAX)
             relay->typed.data[relay->typed_length++] = relay->original.c_cc[VEOF];
     }
+}
+
+static void make_raw(struct terminal_relay *relay)
+{
+    struct termios raw = relay->original;
+    cfmakeraw(&raw);
+    if (relay->shares_output)
+        raw.c_oflag = relay->original.c_oflag;
+    relay->raw = tcsetattr(relay->terminal, TCSANOW, &raw) == 0;
 }
 
 static void enter_raw_mode(struct terminal_relay *relay)
@@ -95,15 +118,11 @@ static void enter_raw_mode(struct terminal_relay *relay)
     if (relay->raw || tcgetattr(relay->terminal, &relay->original) < 0)
         return;
     take_typed_ahead(relay, relay->original.c_lflag & ICANON);
-    struct termios raw = relay->original;
-    cfmakeraw(&raw);
-    if (relay->shares_output)
-        raw.c_oflag = relay->original.c_oflag;
-    relay->raw = tcsetattr(relay->terminal, TCSANOW, &raw) == 0;
+    make_raw(relay);
     take_typed_ahead(relay, false);
 }
 
-void terminal_relay_suspend(struct terminal_relay *relay)
+static void leave_raw_mode(struct terminal_relay *relay)
 {
     if (relay->raw && in_foreground(relay))
         tcsetattr(relay->terminal, TCSANOW, &relay->original);
@@ -119,9 +138,9 @@ void terminal_relay_resize(struct terminal_relay *relay)
 void terminal_relay_resume(struct terminal_relay *relay)
 {
     /* After a stop that we could not see coming, the shell has put its own modes in place. */
-    terminal_relay_suspend(relay);
+    leave_raw_mode(relay);
     if (relay->claimed && in_foreground(relay)) {
-        enter_raw_mode(relay);
+        relay->claim_follows = true;
     } else if (relay->claimed) {
         relay->claimed = false;
         relay->release_unsent = true;
@@ -129,20 +148,13 @@ void terminal_relay_resume(struct terminal_relay *relay)
     terminal_relay_resize(relay);
 }
 
-static void take_claim(struct terminal_relay *relay)
-{
-    relay->claimed = true;
-    if (in_foreground(relay))
-        enter_raw_mode(relay);
-    else
-        kill(0, SIGTTIN); /* the SIGCONT that ends the stop leads to terminal_relay_resume */
-}
-
 static void hang_up(struct terminal_relay *relay)
 {
-    close(relay->channel);
+    if (relay->channel >= 0)
+        close(relay->channel);
     relay->channel = -1;
-    relay->shown_start = relay->shown_end = 0;
+    relay->shown_length = 0;
+    relay->claim_follows = false;
 }
 
 /* The guest's pty has made "\r\n" of each "\n". If the user's will too, that is undone here. */
@@ -161,92 +173,161 @@ static size_t undo_newlines(const struct terminal_relay *relay, uint8_t *bytes, 
     return kept;
 }
 
+/* Nothing may be waiting to be shown. */
+static void filter_batch(struct terminal_relay *relay, uint32_t flags, size_t length)
+{
+    flags |= relay->raw && !(flags & FILTER_END) ? FILTER_LISTENING : 0;
+    struct filtered output = terminal_filter_run(&relay->filter, flags, relay->batch, length);
+    relay->replies.prompted |= (output.header.flags & FILTER_PROMPTS) != 0;
+    relay->replies.statuses += output.header.status_queries;
+    relay->shown = output.bytes;
+    relay->shown_length = undo_newlines(relay, output.bytes, output.header.length);
+}
+
 /* Returns whether all of it has been shown. */
 static bool show_waiting(struct terminal_relay *relay)
 {
-    while (relay->shown_start < relay->shown_end) {
-        ssize_t count = write(relay->terminal, relay->shown.data + relay->shown_start,
-                              relay->shown_end - relay->shown_start);
+    while (relay->shown_length > 0) {
+        ssize_t count = write(relay->output, relay->shown, relay->shown_length);
         if (count < 0) {
             if (errno != EAGAIN && errno != EINTR)
                 hang_up(relay);
             return false;
         }
-        relay->shown_start += count;
+        stall_note_progress();
+        relay->shown += count;
+        relay->shown_length -= count;
     }
     return true;
 }
 
-/* Returns the packet's kind, or 0 if there was none. */
-static int receive_packet(struct terminal_relay *relay)
+static void show_all_waiting(struct terminal_relay *relay)
 {
-    ssize_t length = recv(relay->channel, &relay->shown, sizeof relay->shown, 0);
-    /* A sentry that leaves input unread resets the channel, but its last packets are still there.
-     */
-    if (length < 0 && errno == ECONNRESET)
-        length = recv(relay->channel, &relay->shown, sizeof relay->shown, 0);
-    if (length == 0)
-        hang_up(relay);
-    if (length <= 0)
-        return 0;
-    if (relay->shown.kind == TERMINAL_BYTES) {
-        relay->shown_start = 0;
-        relay->shown_end = undo_newlines(relay, relay->shown.data, length - 1);
+    while (!show_waiting(relay) && relay->shown_length > 0)
+        poll(&(struct pollfd){.fd = relay->output, .events = POLLOUT}, 1, -1);
+}
+
+static void take_claim(struct terminal_relay *relay)
+{
+    relay->claim_follows = false;
+    relay->claimed = true;
+    if (!in_foreground(relay)) {
+        kill(0, SIGTTIN); /* the SIGCONT that ends the stop leads to terminal_relay_resume */
+        return;
     }
-    return relay->shown.kind;
+    enter_raw_mode(relay);
+    filter_batch(relay, 0, 0);
+}
+
+/* Takes the packets that have come, up to a claim. Returns whether there were any. */
+static bool receive_batch(struct terminal_relay *relay)
+{
+    struct terminal_packet packet;
+    size_t length = 0;
+    while (relay->channel >= 0 && !relay->claim_follows &&
+           length + sizeof packet.data <= sizeof relay->batch) {
+        ssize_t count = recv(relay->channel, &packet, sizeof packet, 0);
+        /* A sentry that leaves input unread resets the channel ahead of its last packets. */
+        if (count < 0 && errno == ECONNRESET)
+            continue;
+        if (count == 0 && length == 0)
+            hang_up(relay);
+        if (count <= 0)
+            break;
+        relay->claim_follows = packet.kind == TERMINAL_CLAIM;
+        if (packet.kind != TERMINAL_BYTES)
+            break;
+        memcpy(relay->batch + length, packet.data, count - 1);
+        length += count - 1;
+    }
+    if (length > 0)
+        filter_batch(relay, 0, length);
+    return length > 0 || relay->claim_follows;
 }
 
 static void take_typed(struct terminal_relay *relay)
 {
     ssize_t count = read(relay->terminal, relay->typed.data, sizeof relay->typed.data);
     relay->typed.kind = TERMINAL_BYTES;
-    relay->typed_length = MAX(count, 0);
+    relay->typed_length = terminal_replies_pass(&relay->replies, relay->typed.data, MAX(count, 0));
     if (count < 0 && errno != EAGAIN && errno != EINTR)
         hang_up(relay);
 }
 
-void terminal_relay_fill_poll(const struct terminal_relay *relay, struct pollfd set[2])
+void terminal_relay_fill_poll(const struct terminal_relay *relay,
+                              struct pollfd set[TERMINAL_POLL_COUNT])
 {
-    bool showing = relay->shown_start < relay->shown_end;
+    bool showing = relay->shown_length > 0 || relay->claim_follows;
     bool sending = relay->typed_length || relay->size_unsent || relay->release_unsent;
     set[0] = (struct pollfd){
         .fd = relay->channel < 0 ? -1 : relay->terminal,
-        .events = (relay->raw && !relay->typed_length ? POLLIN : 0) | (showing ? POLLOUT : 0),
+        .events = relay->raw && !relay->typed_length ? POLLIN : 0,
     };
     set[1] = (struct pollfd){
         .fd = showing && !sending ? -1 : relay->channel,
         .events = (showing ? 0 : POLLIN) | (sending ? POLLOUT : 0),
     };
+    set[2] = (struct pollfd){.fd = showing ? relay->output : -1, .events = POLLOUT};
 }
 
-void terminal_relay_pump(struct terminal_relay *relay, const struct pollfd set[2])
+void terminal_relay_pump(struct terminal_relay *relay, const struct pollfd set[TERMINAL_POLL_COUNT])
 {
-    if (!set[0].revents && !set[1].revents)
+    if (!set[0].revents && !set[1].revents && !set[2].revents)
         return;
     if (set[0].revents & (POLLHUP | POLLERR))
         hang_up(relay);
     else if ((set[0].revents & POLLIN) && relay->raw)
         take_typed(relay);
-    for (int i = 0; i < PACKETS_PER_PUMP && relay->channel >= 0 && show_waiting(relay); i++) {
-        int kind = receive_packet(relay);
-        if (kind == TERMINAL_CLAIM)
+    for (int i = 0; i < BATCHES_PER_PUMP && show_waiting(relay); i++) {
+        if (relay->claim_follows)
             take_claim(relay);
-        if (kind == 0)
+        else if (!receive_batch(relay))
             break;
     }
     send_waiting(relay);
 }
 
+/*
+ * A terminal's input cannot be looked at without taking it. So what was typed among the replies is
+ * put back, where the host allows that.
+ */
+void terminal_relay_suspend(struct terminal_relay *relay)
+{
+    uint8_t typed[TERMINAL_DATA_MAX];
+    size_t length = 0;
+    show_all_waiting(relay);
+    bool must_drop = relay->replies.prompted && in_foreground(relay);
+    if (must_drop && !relay->raw && tcgetattr(relay->terminal, &relay->original) == 0)
+        make_raw(relay);
+    if (must_drop && relay->raw) {
+        relay->shown = (const uint8_t *)STATUS_QUERY;
+        relay->shown_length = strlen(STATUS_QUERY);
+        relay->replies.statuses++;
+        show_all_waiting(relay);
+        length = terminal_replies_drop(&relay->replies, relay->terminal, typed, sizeof typed);
+    }
+    leave_raw_mode(relay);
+    for (size_t i = 0; i < length && ioctl(relay->terminal, TIOCSTI, &typed[i]) == 0; i++)
+        continue;
+}
+
 void terminal_relay_finish(struct terminal_relay *relay)
 {
-    struct pollfd writable = {.fd = relay->terminal, .events = POLLOUT};
-    while (relay->channel >= 0) {
-        if (!show_waiting(relay))
-            poll(&writable, 1, relay->channel < 0 ? 0 : -1);
-        else if (receive_packet(relay) == 0)
-            break;
-    }
+    do {
+        show_all_waiting(relay);
+        relay->claim_follows = false;
+    } while (receive_batch(relay));
+    filter_batch(relay, FILTER_END, 0);
     terminal_relay_suspend(relay);
+}
+
+void terminal_relay_summarize(struct terminal_relay *relay)
+{
+    if (relay->filter.failure)
+        notice("control characters were shown as ?, for want of their filter: %s",
+               relay->filter.failure);
+    if (relay->filter.refused_clipboard)
+        notice("denied writing to the clipboard; to allow it: --clipboard");
 }
 
 /* An open file of our own can be non-blocking, and can be read even if the stream is write-only. */
@@ -260,7 +341,7 @@ static int open_terminal(int descriptor)
         if (own < 0 && tcgetsid(descriptor) == getsid(0))
             own = open("/dev/tty", flags);
     }
-    return own >= 0 ? own : descriptor;
+    return own >= 0 ? own : fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
 }
 
 /* In the background the modes are those of the shell's line editor, not what a job would get. */
@@ -270,15 +351,20 @@ static void assume_cooked(struct terminal_modes *modes)
     modes->local |= ICANON | ECHO | ISIG | IEXTEN;
 }
 
-struct terminal_relay *terminal_relay_create(int descriptor, bool shares_output, int *far_end)
+struct terminal_relay *terminal_relay_create(int descriptor, bool shares_output,
+                                             uint32_t filter_flags, int *far_end)
 {
     struct terminal_relay *relay = allocate(1, sizeof *relay);
     struct terminal_modes modes;
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0 ||
+    relay->terminal = open_terminal(descriptor);
+    relay->output = fcntl(relay->terminal, F_DUPFD_CLOEXEC, 0);
+    if (relay->output < 0 ||
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) < 0 ||
         ioctl(descriptor, TCGETS, &modes) < 0)
         fail("cannot relay the terminal: %m; redirect the standard streams to do without it");
-    relay->terminal = open_terminal(descriptor);
+    stall_watch(relay->output);
+    relay->filter = terminal_filter_create(filter_flags);
     relay->channel = ends[0];
     relay->shares_output = shares_output;
     if (!in_foreground(relay))

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 from harness import wait_until
 from screen import INSIDE, OUTSIDE, ScreenCase
@@ -159,6 +160,33 @@ class Shell(ScreenCase):
         self.see(r"^Tasks: +2 total[\s\S]* R .* top$")
         self.press("q")
         self.check_status(0)
+
+    def test_htop_lists_the_sandbox_and_gives_the_screen_back(self):
+        self.enter("box htop")
+        self.see(r"Tasks: \d[\s\S]* htop$[\s\S]*F10Quit")
+        self.press("q")
+        self.see(rf"\A{OUTSIDE} box htop\n{OUTSIDE}\Z")
+
+    def test_screens_look_as_they_do_outside(self):
+        self.write("main.c", "/* ✓ 漢字 */\nint main(void) { return 0; }\n")
+        vim = "vim -n -u NONE -i NONE -N -c 'syntax on | set number laststatus=2 | vsplit' main.c"
+        tmux = (f'tmux -L inner$$ -f /dev/null new "{vim}; tmux kill-server" '
+                r"\; set status-right end \; renamew w \; splitw -d cat")
+        for command in (vim, tmux):
+            outside = None
+            for prefix in ("", "box "):
+                self.enter(f"clear; TERM=xterm-256color {prefix}{command}")
+                self.see(r"main.c +main.c" + (r"[\s\S]*─\n[\s\S]*end\Z" if command == tmux else ""))
+                outside = outside or wait_until(self.capture_at_rest, "the screen is at rest")
+                wait_until(lambda: self.tmux("capture-pane", "-p", "-e") == outside,
+                           f"it looks like:\n{outside}")
+                self.enter(":qa")
+                self.prompt(OUTSIDE)
+
+    def capture_at_rest(self):
+        first = self.tmux("capture-pane", "-p", "-e")
+        time.sleep(0.5)
+        return self.tmux("capture-pane", "-p", "-e") == first and first
 
     def test_tmux_runs_inside(self):
         self.enter("box tmux -f /dev/null new-session 'echo nes\"\"ted; read x'")

@@ -1,2 +1,3 @@
 interpose_unit_test(host_paths support)
 interpose_unit_test(host_text support)
+interpose_unit_test(terminal_filter terminal_filter)

@@ -1,0 +1,55 @@
+/* See filter.h. No byte of a request is read before the process is confined, as the parser is. */
+#include "filter.h"
+#include "platform/filter/host_calls.h"
+
+#include <linux/seccomp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define CHANNEL 0
+
+/* This and the next end the process once interpose has gone. */
+static void receive(void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = read(CHANNEL, (char *)bytes + done, length - done);
+        if (count <= 0)
+            _exit(EXIT_SUCCESS);
+        done += count;
+    }
+}
+
+static void transmit(const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = write(CHANNEL, (const char *)bytes + done, length - done);
+        if (count <= 0)
+            _exit(EXIT_FAILURE);
+        done += count;
+    }
+}
+
+int main(void)
+{
+    static struct filter filter;
+    static uint8_t bytes[FILTER_REQUEST_MAX];
+    if (isatty(CHANNEL)) {
+        fputs("interpose-terminal is started by interpose, not by hand\n", stderr);
+        return EXIT_FAILURE;
+    }
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &host_filter_parser) < 0)
+        return EXIT_FAILURE;
+    for (;;) {
+        struct filter_header request;
+        receive(&request, sizeof(request));
+        if (request.length > sizeof(bytes))
+            _exit(EXIT_FAILURE);
+        receive(bytes, request.length);
+        filter_run(&filter, request.flags, bytes, request.length);
+        transmit(&filter.reply, sizeof(filter.reply));
+        transmit(filter.shown, filter.reply.length);
+    }
+}

@@ -115,6 +115,7 @@ struct config config_read(const struct container *container)
         .settings = annotations_resolve(field_at(root, "annotations")),
         .new_namespaces = CLONE_NEWIPC | CLONE_NEWUTS,
     };
+    mounts_apply_masks(&config.mounts, config.settings);
     FIELD_FOR_EACH(entry, field_at(linux_part, "namespaces"))
         read_namespace(&config, linux_part, entry);
     if (!config.maps_own_user && (field_is_set(field_at(linux_part, "uidMappings")) ||

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "container.h"
+#include "sentry/host/policy/settings.h"
 #include "wire/launch.h"
 
 enum mount_type {
@@ -22,8 +23,9 @@ enum mount_type {
 struct oci_mount {
     enum mount_type type;
     const char *target;
-    const char *source;  /* a host path, or the sentry's name for the kind */
-    const char *options; /* of a tmpfs */
+    const char *source;   /* a host path, or the sentry's name for the kind */
+    const char *options;  /* of a tmpfs */
+    struct strings masks; /* patterns below a bind's target; any one hides a bind of a file */
     bool read_only, no_exec, recursive, copy_up;
 };
 
@@ -40,6 +42,9 @@ extern const char mounts_known_options[];
 
 /* mount_targets.c. Fails if a symlink on the way to the target leads out of the root. */
 void mounts_check_target(const struct oci_mounts *mounts, const char *target);
+
+/* mount_masks.c. Sets the masks of each bind. */
+void mounts_apply_masks(struct oci_mounts *mounts, const struct settings *settings);
 
 /* rootfs.c */
 /* Moves this process, which has one thread, to the new namespace, and adds the sentry's records. */

@@ -131,6 +131,13 @@ static void hand_over(struct builder *builder, const struct oci_mount *mount, in
                             -1};
 }
 
+static void describe_masks(const struct oci_mount *mount, const char *target,
+                           struct launch_builder *records)
+{
+    for (size_t i = 0; i < mount->masks.count; i++)
+        LAUNCH_ADD(records, "mask", target, mount->masks.items[i]);
+}
+
 static void add_bind(struct builder *builder, const struct oci_mount *mount, struct shown *shown)
 {
     int tree = shown->tree;
@@ -138,7 +145,12 @@ static void add_bind(struct builder *builder, const struct oci_mount *mount, str
     must(restrict_tree(tree, mount->read_only ? MOUNT_ATTR_RDONLY : 0, true), "restrict",
          mount->target);
     must(attach(tree, AT_FDCWD, shown->target), "mount", mount->target);
-    hand_over(builder, mount, tree, shown);
+    /* The sentry does not even get a file that is masked. */
+    if (mount->masks.count > 0 && !is_directory(tree))
+        *shown = (struct shown){shown->target, {"cover"}, -1};
+    else
+        hand_over(builder, mount, tree, shown);
+    describe_masks(mount, shown->target, builder->records);
     close(tree);
 }
 
@@ -234,6 +246,7 @@ void rootfs_build(const struct container *container, const struct oci_mounts *mo
     must(attach(root, builder.stage, "view"), "mount", "the root");
     shown[0].target = "/";
     hand_over(&builder, &mounts->items[0], root, &shown[0]);
+    describe_masks(&mounts->items[0], "/", records);
 
     must(fchdir(root) < 0 ? -1 : chroot("."), "enter", "the root");
     for (size_t i = 1; i < mounts->count; i++)

@@ -169,6 +169,26 @@ class Walls(OciCase):
         self.assertEqual(output.split(), ["2", "3", "4", "5"])
 
 
+class AdministratorsMasks(OciCase):
+    def test_they_follow_the_hosts_files_to_wherever_they_are_bound(self):
+        data = self.root / "data"
+        for name in ("a.db", "deep/b.db", "keys/c", "x/vault/d", "x/vault/e/f", "abs/g", "plain"):
+            self.write(data / name, f"{name}\n")
+        self.write(self.rootfs / "image.db", "image\n")
+        (self.root / "link").symlink_to(data)
+        policy = self.write("/etc/interpose/policy.json", json.dumps(
+            {"mask": ["*.db", "keys", "x/vault", f"{self.root}/link/abs"]}))
+        self.addCleanup(policy.unlink)
+        self.config["mounts"] += [
+            bind(data, "/m/all"), bind(self.root / "link", "/m/link", "ro"), bind(data / "a.db", "/m/file"),
+            bind(data / "keys", "/m/k"), bind(data / "x", "/m/y"), bind(data / "x/vault/e", "/m/e"),
+            bind(data / "abs", "/m/z"), bind(data / "abs/g", "/m/g"), bind(data / "plain", "/m/p")]
+        output = self.run_script("""cd /m/all; mv keys moved; mv x/vault x/open; ln a.db hard; echo lost >a.db
+            cat /image.db $(find /m -type f)""")
+        self.assertEqual(output.split(), ["image", "plain", "plain", "plain"])
+        self.assertEqual((data / "a.db").read_text(), "a.db\n")
+
+
 class Network(OciCase):
     def setUp(self):
         super().setUp()
@@ -188,8 +208,12 @@ class Network(OciCase):
         self.assertEqual(self.reached("GET,HEAD a.mock.test/y,localhost"), ["a.mock.test/y", "localhost/x"])
 
     def test_the_administrators_policy_is_a_ceiling(self):
-        self.write("/etc/interpose/policy.json", '{"allow": ["*.mock.test"], "deny": ["b.mock.test"]}')
-        self.addCleanup(Path("/etc/interpose/policy.json").unlink)
+        policy = {"allow": ["*.mock.test"], "deny": ["b.mock.test"],
+                  "add-host": self.config["annotations"]["interpose.add-host"].split(",")}
+        self.addCleanup(self.write("/etc/interpose/policy.json", json.dumps(policy)).unlink)
+        self.save()
+        self.assertIn("that address goes beyond", self.error("create", "one"))
+        del self.config["annotations"]["interpose.add-host"]
         self.assertEqual(self.reached(""), [])
         self.assertEqual(self.reached("*.mock.test"), ["a.mock.test/x", "a.mock.test/y"])
         self.config["annotations"]["interpose.allow"] = "localhost"

@@ -32,6 +32,8 @@ enum parse_format {
      * differs: "scripts", also if the second is not JSON, and "hooks", a hook manager's settings.
      */
     PARSE_MANIFESTS,
+    /* A user id, a NUL and an /etc/passwd. The tree has "home", if that user is there. */
+    PARSE_PASSWORDS,
 };
 
 struct parse_request {

@@ -95,7 +95,11 @@ enum variant {
 static void print_filter(FILE *output, const char *name, enum host_process process,
                          enum variant variant)
 {
-    uint32_t otherwise = process == HOST_GUEST ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_TRAP;
+    /* libunwind probes the host, with calls that differ from version to version, and does without.
+     */
+    uint32_t otherwise = process == HOST_GUEST      ? SCMP_ACT_ERRNO(ENOSYS)
+                         : process == HOST_UNWINDER ? SCMP_ACT_ERRNO(EPERM)
+                                                    : SCMP_ACT_TRAP;
     scmp_filter_ctx filter = seccomp_init(otherwise);
     FILE *code = tmpfile();
     check(filter && code ? 0 : -ENOMEM, name);
@@ -136,6 +140,7 @@ int main(int count, char **arguments)
     print_filter(output, "container_sentry", HOST_SENTRY, CONTAINER);
     print_filter(output, "proxy", HOST_PROXY, PLAIN);
     print_filter(output, "parser", HOST_PARSER, PLAIN);
+    print_filter(output, "unwinder", HOST_UNWINDER, PLAIN);
     check(fclose(output) == 0 ? 0 : -errno, arguments[1]);
     return 0;
 }

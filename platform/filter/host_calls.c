@@ -161,6 +161,7 @@ const struct host_call host_calls[] = {
     PARSER(exit_group, .reason = "ending"),
 
 #include "host_calls_proxy.inc"
+#include "host_calls_unwinder.inc"
 };
 
 const size_t host_call_count = ARRAY_SIZE(host_calls);

@@ -13,6 +13,7 @@ enum host_process {
     HOST_SENTRY,
     HOST_PROXY,
     HOST_PARSER,
+    HOST_UNWINDER,
     HOST_PROCESSES,
 };
 
@@ -65,7 +66,7 @@ extern const size_t host_call_count;
 
 /*
  * The generated filters, in the library host_filters. A call with no row fails with ENOSYS in a
- * guest, and raises SIGSYS in the others.
+ * guest, with EPERM in the unwinder, and raises SIGSYS in the others.
  */
 extern const struct sock_fprog host_filter_guest;
 extern const struct sock_fprog host_filter_strict_guest;
@@ -73,3 +74,4 @@ extern const struct sock_fprog host_filter_sentry;
 extern const struct sock_fprog host_filter_container_sentry;
 extern const struct sock_fprog host_filter_proxy;
 extern const struct sock_fprog host_filter_parser;
+extern const struct sock_fprog host_filter_unwinder;

@@ -49,17 +49,18 @@ static void print_host_calls(void)
     puts("These are all the calls that a sandbox's processes can make to the host's kernel once\n"
          "they are confined. The seccomp filters are generated from the same table, and no policy\n"
          "or workload adds to it. `interpose surface [--strict] [--oci] [--json]` prints it.\n");
-    printf("| Who | Calls |\n|---|---|\n| Guest processes | %zu |\n"
-           "| Guest code, with no approval from the sentry | %zu; %zu with `--strict` |\n"
-           "| The sentry | %zu |\n| The sentry and guests together | %zu; %zu under "
-           "`interpose-oci` |\n| The proxy | %zu |\n| The parser | %zu |\n\n",
-           surface_names(plain, HOST_GUEST, false).count,
-           surface_names(plain, HOST_GUEST, true).count,
-           surface_names((struct surface){.strict = true}, HOST_GUEST, true).count,
-           surface_names(plain, HOST_SENTRY, false).count, surface_total(plain),
-           surface_total((struct surface){.container = true}),
-           surface_names(plain, HOST_PROXY, false).count,
-           surface_names(plain, HOST_PARSER, false).count);
+    printf(
+        "| Who | Calls |\n|---|---|\n| Guest processes | %zu |\n"
+        "| Guest code, with no approval from the sentry | %zu; %zu with `--strict` |\n"
+        "| The sentry | %zu |\n| The sentry and guests together | %zu; %zu under "
+        "`interpose-oci` |\n| The proxy | %zu |\n| The parser | %zu |\n| The unwinder | %zu |\n\n",
+        surface_names(plain, HOST_GUEST, false).count, surface_names(plain, HOST_GUEST, true).count,
+        surface_names((struct surface){.strict = true}, HOST_GUEST, true).count,
+        surface_names(plain, HOST_SENTRY, false).count, surface_total(plain),
+        surface_total((struct surface){.container = true}),
+        surface_names(plain, HOST_PROXY, false).count,
+        surface_names(plain, HOST_PARSER, false).count,
+        surface_names(plain, HOST_UNWINDER, false).count);
     puts("| Verdict | Means |\n|---|---|\n"
          "| direct | The host runs it |\n"
          "| approved | The host runs it once the sentry has approved its registers |\n"
@@ -80,20 +81,22 @@ static void print_host_calls(void)
     }
     puts("\n## The proxy\n\nAny other call ends the proxy, and with it the network.");
     print_host_rows(HOST_PROXY);
-    puts("\n## The parser\n\nIt reads [JSON and TOML](security.md#parsers). The terminal's "
+    puts("\n## The parser\n\nIt reads [untrusted files](security.md#parsers). The terminal's "
          "filter has the same list. Any other call ends "
          "it, and the file is refused.");
     print_host_rows(HOST_PARSER);
+    puts("\n## The unwinder\n\nIt makes [backtraces](trace.md#backtraces). Any other call fails "
+         "with `EPERM`.");
+    print_host_rows(HOST_UNWINDER);
     puts(
         "\n## Counting a command's calls\n\n"
         "`interpose surface -- npm test` runs the command as `run` would, and then sets the calls\n"
         "that the guest made beside those that reached the host. It counts from outside, with\n"
         "ptrace, and with patching off, so it is slow and shows one `rt_sigreturn` for each of\n"
         "the guest's calls. The command's output goes to standard error.\n\n"
-        "The JSON has the names in `guest`, `guest_direct`, `sentry`, `proxy` and `parser`, and "
-        "the\n"
-        "rows with their masks and values in `rows`. With a command it has `made`, `reached` and\n"
-        "`status` too.");
+        "The JSON has the names in `guest`, `guest_direct`, `sentry`, `proxy`, `parser` and\n"
+        "`unwinder`, and the rows with their masks and values in `rows`. With a command it has\n"
+        "`made`, `reached` and `status` too.");
 }
 
 /* missing may be NULL, for any. */

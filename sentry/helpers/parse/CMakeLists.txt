@@ -1,5 +1,5 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
-set(parsers json.c manifest.c reply.c toml.c)
+set(parsers json.c manifest.c passwords.c reply.c toml.c)
 
 # It confines itself to a few calls, which a sanitizer's runtime would not keep to. So it compiles
 # for itself the parts of the support library that make none.

@@ -21,3 +21,4 @@ PRINTF_LIKE(2, 3) _Noreturn void parse_refuse(unsigned line, const char *format,
 const struct value *parse_json(const char *text);
 const struct value *parse_toml(const char *text);
 const struct value *parse_manifests(const char *before, const char *after);
+const struct value *parse_passwords(const char *user, const char *text);

@@ -58,6 +58,8 @@ static const struct value *parse(enum parse_format format, const char *text, siz
     size_t first = strlen(text);
     if (format == PARSE_MANIFESTS)
         return parse_manifests(text, text + first + (first < length));
+    if (format == PARSE_PASSWORDS)
+        return parse_passwords(text, text + first + (first < length));
     if (text_after(text, "```"))
         parse_refuse(1, "this is a Markdown fence; remove it, and the one at the end");
     return format == PARSE_TOML ? parse_toml(text) : parse_json(text);

@@ -1,9 +1,9 @@
 /* See unwind.h. A guest that took this process over could talk to interpose, and to nothing else.
  */
+#include "platform/filter/host_calls.h"
 #include "unwind.h"
 
-#include <errno.h>
-#include <seccomp.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -14,19 +14,13 @@
 
 static bool confine(void)
 {
-    static const int allowed[] = {SCMP_SYS(read),  SCMP_SYS(write),          SCMP_SYS(brk),
-                                  SCMP_SYS(mmap),  SCMP_SYS(munmap),         SCMP_SYS(mremap),
-                                  SCMP_SYS(futex), SCMP_SYS(rt_sigprocmask), SCMP_SYS(exit_group)};
     struct rlimit memory;
     if (getrlimit(RLIMIT_AS, &memory) < 0)
         return false;
     memory.rlim_cur = memory.rlim_max = MIN(memory.rlim_cur, MEMORY_BYTES_MAX);
-    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-    bool good = filter && setrlimit(RLIMIT_AS, &memory) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-                prctl(PR_SET_PDEATHSIG, SIGKILL) == 0;
-    for (size_t i = 0; good && i < ARRAY_SIZE(allowed); i++)
-        good = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed[i], 0) == 0;
-    return good && seccomp_load(filter) == 0;
+    return setrlimit(RLIMIT_AS, &memory) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
+           prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &host_filter_unwinder) == 0;
 }
 
 int main(void)

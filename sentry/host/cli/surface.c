@@ -41,6 +41,9 @@ static void print_table(struct surface surface)
     printf("\nThe parser, when there is JSON or TOML to read: %zu host calls\n",
            surface_names(surface, HOST_PARSER, false).count);
     print_rows(surface, HOST_PARSER);
+    printf("\nThe unwinder, when there is a backtrace to make: %zu host calls\n",
+           surface_names(surface, HOST_UNWINDER, false).count);
+    print_rows(surface, HOST_UNWINDER);
     printf("\nArguments are pinned to what is in brackets. The host never runs an answered or a "
            "refused call.\n%s\n",
            surface_exemption);

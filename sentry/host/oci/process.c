@@ -1,10 +1,10 @@
 #include "process.h"
 
+#include "sentry/host/support/document.h"
 #include "sentry/host/view/environment.h"
 
 #include <fcntl.h>
 #include <linux/openat2.h>
-#include <pwd.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -116,15 +116,10 @@ static const char *find_home(const char *root, uid_t uid)
         file < 0 ? NULL : file_load_descriptor(file, "/etc/passwd", PASSWORDS_BYTES_MAX, &length);
     close(file);
     close(top);
-    FILE *stream = length ? fmemopen(text, length, "r") : NULL;
-    const char *home = NULL;
-    for (const struct passwd *entry; stream && !home && (entry = fgetpwent(stream));) {
-        if (entry->pw_uid == uid && entry->pw_dir)
-            home = text_format("%s", entry->pw_dir);
-    }
-    if (stream)
-        fclose(stream);
-    return home ? home : "/";
+    const char *home = length ? document_find_home(text, uid, "the container's /etc/passwd") : "";
+    if (!home)
+        fail("%s", error_message());
+    return *home ? home : "/";
 }
 
 void process_describe(const struct oci_process *process, const char *root,

@@ -150,7 +150,7 @@ static void stop(void)
     parser.pid = 0;
 }
 
-/* second is NULL but for PARSE_MANIFESTS. */
+/* second is NULL but for PARSE_MANIFESTS and PARSE_PASSWORDS. */
 static const struct value *exchange(enum parse_format format, const char *first, const char *second,
                                     const char *path)
 {
@@ -194,6 +194,15 @@ int document_compare_manifests(const char *before, const char *after, const char
     changes->scripts = !value_is_false(value_member(root, "scripts"));
     changes->hooks = !value_is_false(value_member(root, "hooks"));
     return 0;
+}
+
+const char *document_find_home(const char *text, uid_t user, const char *path)
+{
+    const struct value *root = ask(PARSE_PASSWORDS, text_format("%u", user), text, path);
+    if (!root)
+        return NULL;
+    const struct value *home = value_member(root, "home");
+    return home ? home->text : "";
 }
 
 void documents_begin(void)

@@ -18,6 +18,9 @@ struct manifest_changes {
 MUST_CHECK int document_compare_manifests(const char *before, const char *after, const char *path,
                                           struct manifest_changes *changes);
 
+/* The user's home directory in the text of an /etc/passwd, or "" if it has none. */
+const char *document_find_home(const char *text, uid_t user, const char *path);
+
 /*
  * Between these two, one process serves every text, and starts with the first. A text that took it
  * over could forge the trees of those that follow, so none may follow one that is trusted less.

@@ -2,10 +2,8 @@
 #include "surface.h"
 
 const char *const surface_process_names[HOST_PROCESSES] = {
-    [HOST_GUEST] = "guest",
-    [HOST_SENTRY] = "sentry",
-    [HOST_PROXY] = "proxy",
-    [HOST_PARSER] = "parser",
+    [HOST_GUEST] = "guest",   [HOST_SENTRY] = "sentry",     [HOST_PROXY] = "proxy",
+    [HOST_PARSER] = "parser", [HOST_UNWINDER] = "unwinder",
 };
 
 const char surface_exemption[] =

@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 import unittest
-from pathlib import Path
 
 from oci import oci_machine
 from filter_probe import Probe, install_marking_filter

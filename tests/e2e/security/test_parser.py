@@ -1,5 +1,6 @@
 """JSON and TOML are parsed in a confined process, and nothing is let through without it."""
 
+import errno
 import json
 import os
 import re
@@ -9,7 +10,7 @@ import socket
 import struct
 
 from filter_probe import Probe, install_marking_filter
-from harness import BUILD, process_file, program
+from harness import BUILD, process_file, program, wait_until
 from policy_case import PolicyCase
 
 PARSER = "libexec/interpose/interpose-parse"
@@ -46,6 +47,21 @@ class Confinement(PolicyCase):
         self.addCleanup(probe.close)
         rows = [row for row in surface["rows"] if row["process"] == "parser"]
         self.assertEqual(probe.disagreements(rows, "trapped")[:10], [])
+
+    def test_the_unwinders_filter_is_the_tables_too(self):
+        if os.geteuid() != 0:
+            self.skipTest("only root can trace the unwinder")
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self.addCleanup(ours.close)
+        with theirs:
+            unwinder = self.spawn([(BUILD / PARSER).with_name("interpose-unwind")], stdin=theirs,
+                                  preexec_fn=install_marking_filter)
+        wait_until(lambda: process_file(unwinder.pid, "syscall").startswith("0 0x0 "), "it listens")
+        probe = Probe(unwinder.pid)
+        self.addCleanup(probe.close)
+        surface = json.loads(self.interpose("surface", "--json").stdout)
+        rows = [row for row in surface["rows"] if row["process"] == "unwinder"]
+        self.assertEqual(probe.disagreements(rows, -errno.EPERM)[:10], [])
 
     def test_its_memory_is_bounded(self):
         self.assertRegex(process_file(self.start_parser().pid, "limits"),

@@ -55,5 +55,5 @@ bool host_serves_git(const char *host)
 
 bool host_serves_metadata(const char *host)
 {
-    return is_among(host, METADATA_HOSTS);
+    return *host != '*' && is_among(host, METADATA_HOSTS);
 }

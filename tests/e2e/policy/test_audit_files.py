@@ -74,6 +74,19 @@ class EveryKind(AuditCase):
                 self.assertEqual(
                     [(f["id"], f["severity"], f["line"]) for f in self.findings(variant)], expected)
 
+    def test_a_key_that_is_not_known_is_reported_and_a_known_one_is_not(self):
+        for self.name in KINDS:
+            self.assertNotIn("unknown-key", self.ids("unknown", self.sample("good")), self.name)
+        for name, content, keys in (
+                ("settings.json", {"theme": "dark", "quantum": 1, "permissions": {"tunnel": 1}},
+                 ["permissions.tunnel", "quantum"]),
+                ("devcontainer.json", {"name": "a", "quantum": 1, "mounts": [{"tunnel": 1}]},
+                 ["mounts.tunnel", "quantum"]),
+                ("config.toml", 'model = "a"\nquantum = 1\n[permissions.a.network]\ntunnel = 1',
+                 ["permissions.a.network.tunnel", "quantum"])):
+            self.assertEqual(sorted(f["key"] for f in self.findings(content, name)
+                                    if f["id"] == "unknown-key"), keys)
+
     def test_text_gives_key_line_and_remedy_for_several_files(self):
         output = self.interpose("audit", SAMPLES / "good/config.toml",
                                 SAMPLES / "weak/srt-settings.json", status=1).stdout
@@ -185,6 +198,19 @@ class ClaudeCode(AuditCase):
         self.assert_serious("misspelt-key", permisions={})
         self.assert_serious("", agent="a", remote={}, permissions__disableAutoMode="a")
 
+    def test_every_command_that_runs_outside_is_named(self):
+        for key in ("apiKeyHelper customHeadersHelper proxyAuthHelper otelHeadersHelper policyHelper "
+                    "awsAuthRefresh awsCredentialExport gcpAuthRefresh processWrapper statusLine "
+                    "subagentStatusLine fileSuggestion sshHostCommands sandbox.bwrapPath "
+                    "env.CLAUDE_CODE_SHELL_PREFIX").split():
+            findings = self.findings(self.good(**{key.replace(".", "__"): "login hunter2"}))
+            self.assertEqual([f["key"] for f in findings if f["id"] == "helper-outside"], [key])
+
+    def test_manual_is_a_mode(self):
+        for mode, known in (("manual", True), ("handmade", False)):
+            warnings = self.ids("warning", self.good(permissions__defaultMode=mode))
+            self.assertEqual("unknown-value" not in warnings, known)
+
     def test_only_managed_settings_are_a_control(self):
         managed = self.good(sandbox__network__allowManagedDomainsOnly=True)
         warnings = self.ids("warning", managed, "managed-settings.json")
@@ -232,6 +258,31 @@ class Codex(AuditCase):
             text = f'default_permissions = "{choice}"' + profiles
             self.assertEqual(self.ids("serious", text), ids.split())
 
+    def test_full_access_counts_wherever_it_is_chosen(self):
+        full = 'default_permissions = ":danger-full-access"\n'
+        findings = self.findings('sandbox_mode = "read-only"\n' + full)
+        self.assertLessEqual({("sandbox-off", "serious"), ("two-sandboxes", "warning")},
+                             {(f["id"], f["severity"]) for f in findings})
+        self.assertNotIn("mechanism", [f["id"] for f in findings])
+        self.assertIn("sandbox-off", self.ids("warning", "[profiles.wild]\n" + full))
+        locked = 'allowed_sandbox_modes = ["read-only"]\n'
+        self.assertEqual(self.ids("serious", locked + full, "requirements.toml"), ["sandbox-off"])
+        remote = '[[remote_sandbox_config]]\nallowed_sandbox_modes = ["danger-full-access"]'
+        self.assertEqual(self.ids("serious", locked + remote, "requirements.toml"), ["not-locked"])
+
+    def test_a_setting_that_slipped_into_the_table_above_it(self):
+        self.assertEqual(self.ids("serious", '[projects."/a"]\nsandbox_mode = "read-only"'),
+                         ["misspelt-key"])
+
+    def test_what_acts_outside(self):
+        text = """approvals_reviewer = "auto_review"
+            web_search = "live"
+            [model_providers.own]
+            auth = { command = "login hunter2" }
+            experimental_bearer_token = "hunter2\""""
+        self.assertLessEqual({"model-approves", "web-outside", "helper-outside", "secret-in-file"},
+                             set(self.ids("warning", text)))
+
     def test_locks_count_in_requirements(self):
         for text, ids in (('allowed_sandbox_modes = ["read-only", "workspace-write"]', []),
                           ('allowed_sandbox_modes = ["danger-full-access"]', ["not-locked"]),
@@ -250,20 +301,45 @@ class Devcontainer(AuditCase):
 
     def test_run_arguments_in_each_spelling(self):
         for ids, arguments in {
-                "privileged": ["--privileged", "--privileged=true"],
+                "privileged": ["--privileged", "--privileged=true", "-it --privileged"],
                 "capability": ["--cap-add=cap_sys_admin", "--cap-add ALL"],
                 "unconfined": ["--security-opt apparmor:unconfined",
                                "--security-opt=label=disable"],
-                "host-network": ["--net=host", "--network host"],
-                "docker-socket": ["-v /run/docker.sock:/s", "-v/run/podman/podman.sock:/s",
+                "host-network": ["--net=host", "--network host", "--network name=host"],
+                "device": ["--device /dev/sda", "--device-cgroup-rule a"],
+                "system-mounted": ["--mount type=volume,dst=/d,volume-opt=device=/dev/sda1"],
+                "docker-socket": ["-v /run/docker.sock:/s", "-v/run/podman/podman.sock:/s", "--use-api-socket",
                                   "--mount=type=bind,src=/var/run/docker.sock,dst=/s"],
                 "credentials-mounted": ["-v ${localEnv:HOME}${localEnv:USERPROFILE}/.ssh:/s:ro",
-                                        "--volume /Users/me/.aws/:/a", "-v /:/host"],
-                "host-variable": ["-e NPM_TOKEN", "--env=A=${localEnv:AWS_SECRET_ACCESS_KEY}"],
+                                        "--volume /Users/me/.aws/:/a", "-v /:/host", "-itv /:/host",
+                                        "-tv/:/host", "-iv=/:/host", "--name -e -v /:/host",
+                                        "--quantum -v /:/host",
+                                        "--mount dst=/h,volume-opt=o=bind,volume-opt=device=/",
+                                        '--mount "volume-opt=o=rw,lowerdir=/root",dst=/h'],
+                "host-variable": ["-e NPM_TOKEN", "--env=A=${localEnv:AWS_SECRET_ACCESS_KEY}",
+                                  "--env-host", "-ite NPM_TOKEN"],
                 "": ["--privileged=false", "--cap-drop ALL", "-v cache:/cache", "-e TOKEN=hunter2",
+                     "--env-host=0", "--label --privileged", "-lv /:/host",
                      "-v ~/.gitconfig:/g:ro", "-v ~/.ssh/known_hosts:/k:ro"]}.items():
             for words in arguments:
                 self.assert_serious(ids, runArgs=words.split())
+
+    def test_rules_for_devices(self):
+        for rule, ids in (("b 8:* rmw", "device"), ("c *:* rmw", "device"), ("c 189:* rmw", "")):
+            self.assert_serious(ids, runArgs=["--device-cgroup-rule", rule])
+        self.assertIn("device", self.ids("warning", self.good(runArgs=["--device-cgroup-rule=c 9:1 r"])))
+
+    def test_a_volume_can_be_a_bind_in_mounts_too(self):
+        for mount in ("type=volume,target=/h,volume-opt=device=${localEnv:HOME},volume-opt=o=bind",
+                      {"type": "volume", "source": "a,volume-opt=device=/", "target": "/h"}):
+            self.assert_serious("credentials-mounted", mounts=[mount])
+
+    def test_an_option_that_is_not_known_is_reported_without_its_value(self):
+        for words, count in (("--quantum hunter2", 1), ("--quantum=hunter2 -iZt", 2), ("hunter2", 1),
+                             ("--security-opt quantum=hunter2", 1), ("--mount quantum=hunter2", 1),
+                             ("--rm -itm 1g --name=a --shm-size 1g -w /a", 0)):
+            unknown = self.ids("unknown", self.good(runArgs=words.split()))
+            self.assertEqual(unknown.count("unknown-option"), count, words)
 
     def test_features_that_bring_docker(self):
         self.assert_serious("privileged", features={"example.com/docker-in-docker:2": {}})

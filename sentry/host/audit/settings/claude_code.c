@@ -8,23 +8,43 @@
 
 #define MANAGED_FILE "/etc/claude-code/managed-settings.json"
 
+#define HELPER_KEYS \
+    "apiKeyHelper customHeadersHelper proxyAuthHelper otelHeadersHelper policyHelper " \
+    "awsAuthRefresh awsCredentialExport gcpAuthRefresh processWrapper statusLine " \
+    "subagentStatusLine fileSuggestion sshHostCommands"
+#define PLUGIN_KEYS \
+    "enabledPlugins prependPlugins appendPlugins extraKnownMarketplaces additionalMarketplaces"
+
+static const char OTHER_KEYS[] =
+    HELPER_KEYS " " PLUGIN_KEYS " enabledMcpjsonServers managedMcpServers mcpServers "
+#include "claude_code_keys.inc"
+    ;
+
 static const struct shape SHAPES[] = {
-    {"", "sandbox. permissions. hooks. env.", true},
+    {"",
+     "sandbox. permissions. hooks. env. enableAllProjectMcpServers? disableAllHooks? "
+     "allowManagedHooksOnly? "
+     "allowManagedMcpServersOnly? allowManagedPermissionRulesOnly?",
+     OTHER_KEYS},
     {"sandbox",
      RUNTIME_KEYS "enabled? failIfUnavailable? autoAllowBashIfSandboxed? allowUnsandboxedCommands? "
                   "excludedCommands* allowManagedExcludedCommandsOnly? allowNestedUserNamespaces? "
                   "allowNewRepositories? limits",
-     false},
+     NULL},
     {"sandbox.network",
      RUNTIME_NETWORK_KEYS "covers allow* ask* deny* trustGitOverSsh* allowManagedDomainsOnly? "
                           "allowLocalPorts*",
-     false},
+     NULL},
     {"sandbox.filesystem", RUNTIME_FILESYSTEM_KEYS "allowManagedReadPathsOnly? allow* ask* deny*",
-     false},
-    {"sandbox.credentials", RUNTIME_CREDENTIALS_KEYS "preset", false},
-    {"sandbox.credentials.files", RUNTIME_CREDENTIAL_KEYS, false},
-    {"sandbox.credentials.envVars", RUNTIME_CREDENTIAL_KEYS, false},
-    {"permissions", "allow* deny* ask* defaultMode additionalDirectories*", true},
+     NULL},
+    {"sandbox.credentials", RUNTIME_CREDENTIALS_KEYS "preset", NULL},
+    {"sandbox.credentials.files", RUNTIME_CREDENTIAL_KEYS, NULL},
+    {"sandbox.credentials.envVars", RUNTIME_CREDENTIAL_KEYS, NULL},
+    {"permissions",
+     "allow* deny* ask* defaultMode additionalDirectories* disableBypassPermissionsMode "
+     "blockReadsOutsideWorkingDirectories? blockWritesOutsideWorkingDirectories?",
+     "disableAutoMode denyInsteadOfPrompting webFetchAllowRulesSkipAsk blockReadsExemptPaths "
+     "workingDirectoriesAsGiven workingDirectoriesExclude"},
     {0},
 };
 
@@ -99,19 +119,30 @@ static void examine_outsiders(struct examination *file, struct cursor top)
         {"enabledMcpjsonServers", servers, "these MCP servers run outside the sandbox"},
         {"managedMcpServers", servers, "these MCP servers run outside the sandbox"},
         {"mcpServers", servers, "these MCP servers run outside the sandbox"},
-        {"enabledPlugins", helper, "plugins can bring hooks and MCP servers, which run outside"},
-        {"statusLine.command", helper, "this command runs outside the sandbox"},
-        {"apiKeyHelper", helper, "this command runs outside the sandbox"},
+        {"sandbox.network.allowLocalPorts",
+         CHECK(INSIDE, WARNING, "host-services", "make sure that they run nothing on request"),
+         "on macOS, commands can reach these services of this machine"},
         {0},
     };
     examine_weakenings(file, top, rows);
+    examine_each(file, top, HELPER_KEYS " sandbox.ripgrep sandbox.bwrapPath sandbox.socatPath",
+                 helper, "this command runs outside the sandbox");
+    examine_each(file, top, PLUGIN_KEYS, helper,
+                 "plugins can bring hooks and MCP servers, which run outside");
+    examine_each(
+        file, cursor_at(top, "env"),
+        "CLAUDE_CODE_PROCESS_WRAPPER CLAUDE_CODE_SHELL CLAUDE_CODE_SHELL_PREFIX CLAUDE_ENV_FILE "
+        "BASH_ENV NODE_OPTIONS LD_PRELOAD",
+        helper, "this names code that can run outside the sandbox");
     CURSOR_FOR_EACH(event, cursor_at(top, "hooks")) {
         if (cursor_is_set(event) && !value_is_true(cursor_at(top, "disableAllHooks").value))
             note(file, CHECK(ENFORCES, WARNING, "hook-outside", wrap), event,
                  "hooks run outside the sandbox, often on files that a command can change");
     }
-    CURSOR_FOR_EACH(server, cursor_at(top, "mcpServers"))
+    CURSOR_FOR_EACH(server, cursor_at(top, "mcpServers")) {
         examine_variables(file, cursor_at(server, "env"));
+        examine_variables(file, cursor_at(server, "headers"));
+    }
     examine_variables(file, cursor_at(top, "env"));
 }
 
@@ -182,7 +213,7 @@ static void examine_grants(struct examination *file, struct cursor top,
     }
     struct cursor mode = cursor_at(top, "permissions.defaultMode");
     examine_choice(file, mode, SEVERITY_WARNING,
-                   "default acceptEdits auto dontAsk plan bypassPermissions");
+                   "default manual acceptEdits auto dontAsk plan bypassPermissions");
     if (value_is_text(mode.value, "bypassPermissions"))
         note(file,
              CHECK(ENFORCES, SERIOUS, "permissions-bypassed",

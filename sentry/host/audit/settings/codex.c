@@ -1,24 +1,15 @@
 /*
  * Codex's config.toml and requirements.toml.
  *
- * A config.toml describes the sandbox in one of two ways: by sandbox_mode, or, if that is absent,
- * by a permission profile. What is there but not in force is reported one step milder.
+ * A config.toml describes the sandbox by sandbox_mode or by a permission profile. Where it has
+ * both, the manual says that the first counts, and version 0.177.4 obeys the second, so both are
+ * judged as in force. What is there but not in force is reported one step milder.
  */
 #include "examine.h"
 
 #define REQUIREMENTS_FILE "/etc/codex/requirements.toml"
 #define FULL_ACCESS "danger-full-access"
 #define EXTENSIONS_MAX 32
-
-static const struct shape SHAPES[] = {
-    {"",
-     "sandbox_mode sandbox_workspace_write. approval_policy default_permissions "
-     "shell_environment_policy. allowed_sandbox_modes* allowed_approval_policies*",
-     true},
-    {"sandbox_workspace_write",
-     "writable_roots* network_access? exclude_tmpdir_env_var? exclude_slash_tmp?", false},
-    {0},
-};
 
 static const struct strings NOTHING_DENIED;
 
@@ -73,6 +64,8 @@ static void examine_proxy_rules(struct examination *file, struct cursor rules)
             examine_host(file, (struct cursor){host.value, cursor_at(rules, "domains").key},
                          host.value->key);
     }
+    CURSOR_FOR_EACH(socket, cursor_at(rules, "allow_unix_sockets"))
+        examine_socket(file, socket, cursor_text(socket));
     CURSOR_FOR_EACH(socket, cursor_at(rules, "unix_sockets")) {
         if (value_is_text(socket.value, "allow"))
             examine_socket(file, socket, socket.value->key);
@@ -126,6 +119,8 @@ static void examine_permissions(struct examination *file, struct cursor top, str
         strings_add(&in_force, cursor_text(choice));
         if (value_is_text(choice.value, ":" FULL_ACCESS))
             note_full_access(file, choice);
+        else if (*cursor_text(choice) == ':')
+            examine_choice(file, choice, SEVERITY_SERIOUS, ":read-only :workspace");
         struct cursor profile = named(profiles, cursor_text(choice));
         examine_permission_profile(file, proxy, profile, network_settled);
         network_settled |= cursor_at(profile, "network.enabled").value != NULL;
@@ -149,6 +144,9 @@ static void examine_workspace_write(struct examination *file, struct cursor prox
 
 static void examine_mode(struct examination *file, struct cursor mode, struct cursor permissions)
 {
+    if (mode.value && permissions.value)
+        note(file, CHECK(ENFORCES, WARNING, "two-sandboxes", "keep one of the two"), permissions,
+             "sandbox_mode is set too, and which one counts depends on the version");
     if (examine_choice(file, mode, SEVERITY_SERIOUS, "read-only workspace-write " FULL_ACCESS))
         return;
     if (value_is_text(mode.value, FULL_ACCESS))
@@ -156,9 +154,23 @@ static void examine_mode(struct examination *file, struct cursor mode, struct cu
     else if (!mode.value && !permissions.value)
         note(file, CHECK(ENFORCES, UNKNOWN, "default-mode", "set it"), mode,
              "the mode then depends on whether the project is trusted");
-    else if (mode.value || !value_is_text(permissions.value, ":" FULL_ACCESS))
+    else if (!value_is_text(permissions.value, ":" FULL_ACCESS))
         note(file, CHECK(ENFORCES, OK, "mechanism", NULL), mode.value ? mode : permissions,
              "commands run under bubblewrap and seccomp on Linux, or Seatbelt on macOS");
+}
+
+static void examine_approvals(struct examination *file, struct cursor policy,
+                              struct cursor reviewer)
+{
+    examine_choice(file, policy, SEVERITY_WARNING, "never on-request on-failure untrusted");
+    examine_choice(file, reviewer, SEVERITY_WARNING, "user auto_review guardian_subagent");
+    if (value_is_text(policy.value, "never"))
+        return;
+    note(file, CHECK(ENFORCES, WARNING, "escape-hatch", "\"never\" keeps every command inside"),
+         policy, "the model can ask to run a command outside the sandbox");
+    if (reviewer.value && !value_is_text(reviewer.value, "user"))
+        note(file, CHECK(ENFORCES, WARNING, "model-approves", "set it to \"user\""), reviewer,
+             "another model, and no person, then decides whether it may");
 }
 
 static void examine_sandbox(struct examination *file, struct cursor top)
@@ -170,7 +182,7 @@ static void examine_sandbox(struct examination *file, struct cursor top)
     struct cursor permissions = setting(top, chosen, "default_permissions");
     examine_mode(file, mode, permissions);
     examine_proxy_rules(file, proxy);
-    examine_permissions(file, top, proxy, mode.value ? (struct cursor){0} : permissions);
+    examine_permissions(file, top, proxy, permissions);
 
     size_t first = file->audit.count;
     examine_workspace_write(file, proxy,
@@ -183,29 +195,38 @@ static void examine_sandbox(struct examination *file, struct cursor top)
             continue;
         if (value_is_text(cursor_at(profile, "sandbox_mode").value, FULL_ACCESS))
             note_full_access(file, cursor_at(profile, "sandbox_mode"));
+        if (value_is_text(cursor_at(profile, "default_permissions").value, ":" FULL_ACCESS))
+            note_full_access(file, cursor_at(profile, "default_permissions"));
         examine_workspace_write(file, setting(top, profile, "features.network_proxy"),
                                 cursor_at(profile, "sandbox_workspace_write.network_access"),
                                 cursor_at(profile, "sandbox_workspace_write.writable_roots"));
     }
     mark_dormant(file, first);
-
-    struct cursor approval = setting(top, chosen, "approval_policy");
-    examine_choice(file, approval, SEVERITY_WARNING, "never on-request on-failure untrusted");
-    if (!value_is_text(approval.value, "never"))
-        note(file, CHECK(ENFORCES, WARNING, "escape-hatch", "\"never\" keeps every command inside"),
-             approval, "the model can ask to run a command outside the sandbox");
+    examine_approvals(file, setting(top, chosen, "approval_policy"),
+                      setting(top, chosen, "approvals_reviewer"));
     if (mode.value || !permissions.value)
         note(file,
              CHECK(INSIDE, WARNING, "credentials-readable", "deny them in a permission profile"),
              mode, "every mode lets commands read all your files, ~/.ssh and ~/.aws among them");
 }
 
+static void examine_literal_secrets(struct examination *file, struct cursor server,
+                                    const char *token)
+{
+    examine_variables(file, cursor_at(server, "http_headers"));
+    examine_secret(file, cursor_at(server, token), cursor_text(cursor_at(server, token)));
+}
+
 static void examine_surroundings(struct examination *file, struct cursor top)
 {
     const char *wrap = "trust it as you would a shell, or run all of Codex in a sandbox";
+    const struct check helper = CHECK(ENFORCES, WARNING, "helper-outside", wrap);
     const struct weakening rows[] = {
-        {"notify", CHECK(ENFORCES, WARNING, "helper-outside", wrap),
-         "this command runs outside the sandbox"},
+        {"notify", helper, "this command runs outside the sandbox"},
+        {"otel.headers_helper", helper, "this command runs outside the sandbox"},
+        {"plugins", helper, "plugins can bring hooks and MCP servers, which run outside"},
+        {"browser_use", helper, "the browser is outside the sandbox"},
+        {"computer_use", helper, "the desktop is outside the sandbox"},
         {"hooks", CHECK(ENFORCES, WARNING, "hook-outside", wrap), "hooks run outside the sandbox"},
         {0},
     };
@@ -215,8 +236,17 @@ static void examine_surroundings(struct examination *file, struct cursor top)
             note(file, CHECK(ENFORCES, WARNING, "mcp-outside", wrap), server,
                  "this MCP server runs outside the sandbox");
         examine_variables(file, cursor_at(server, "env"));
-        examine_variables(file, cursor_at(server, "http_headers"));
+        examine_literal_secrets(file, server, "bearer_token");
     }
+    CURSOR_FOR_EACH(provider, cursor_at(top, "model_providers")) {
+        examine_each(file, provider, "auth.command aws.credential_export", helper,
+                     "this command runs outside the sandbox");
+        examine_literal_secrets(file, provider, "experimental_bearer_token");
+    }
+    struct cursor search = cursor_at(top, "web_search");
+    if (value_is_text(search.value, "live"))
+        note(file, CHECK(ENFORCES, WARNING, "web-outside", "set it to \"cached\""), search,
+             "the model can fetch any page, whatever the sandbox's network allows");
     struct cursor policy = cursor_at(top, "shell_environment_policy");
     struct cursor inherit = cursor_at(policy, "inherit");
     examine_variables(file, cursor_at(policy, "set"));
@@ -245,6 +275,15 @@ static void examine_config(struct examination *file, struct cursor top)
          "requirements.toml and each project's .codex/config.toml also have a say");
 }
 
+static void examine_allowed_modes(struct examination *file, struct check unlocked,
+                                  struct cursor modes)
+{
+    CURSOR_FOR_EACH(mode, modes) {
+        if (word_is_among(cursor_text(mode), FULL_ACCESS " external-sandbox"))
+            note(file, unlocked, mode, "users can choose %s, and so no sandbox", cursor_text(mode));
+    }
+}
+
 static void examine_requirements(struct examination *file, struct cursor top)
 {
     struct cursor modes = cursor_at(top, "allowed_sandbox_modes");
@@ -254,10 +293,9 @@ static void examine_requirements(struct examination *file, struct cursor top)
     size_t first = file->audit.count;
     if (!modes.value && !profiles.value)
         note(file, unlocked, modes, "without it, users can choose " FULL_ACCESS);
-    CURSOR_FOR_EACH(mode, modes) {
-        if (word_is_among(cursor_text(mode), FULL_ACCESS " external-sandbox"))
-            note(file, unlocked, mode, "users can choose %s, and so no sandbox", cursor_text(mode));
-    }
+    examine_allowed_modes(file, unlocked, modes);
+    CURSOR_FOR_EACH(machines, cursor_at(top, "remote_sandbox_config"))
+        examine_allowed_modes(file, unlocked, cursor_at(machines, "allowed_sandbox_modes"));
     if (value_is_true(named(profiles, ":" FULL_ACCESS).value))
         note(file, unlocked, profiles, "users can choose :" FULL_ACCESS ", and so no sandbox");
     if (file->audit.count == first)
@@ -267,6 +305,7 @@ static void examine_requirements(struct examination *file, struct cursor top)
     struct cursor network = cursor_at(top, "network_proxy");
     network = network.value ? network : cursor_at(top, "experimental_network");
     examine_proxy_rules(file, network);
+    examine_permissions(file, top, network, cursor_at(top, "default_permissions"));
     if (!network.value && !cursor_at(top, "permissions").value)
         note(file, CHECK(CHANGES, WARNING, "network-not-locked", "list the allowed domains there"),
              network, "without it, users can open the network to every host");
@@ -278,7 +317,7 @@ static void examine_requirements(struct examination *file, struct cursor top)
 
 void examine_codex(struct examination *file, struct cursor top)
 {
-    examine_keys(file, top, SHAPES);
+    examine_keys(file, top, CODEX_SHAPES);
     if (word_is_among(path_name(file->path), "*requirements*"))
         examine_requirements(file, top);
     else

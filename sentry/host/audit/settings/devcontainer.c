@@ -1,172 +1,21 @@
 /* devcontainer.json. Most of what it can say, runArgs can say again in the words of docker run. */
-#include "examine.h"
+#include "docker.h"
 
 #include <string.h>
 
 static const struct shape SHAPES[] = {
     {"",
      "privileged? capAdd* securityOpt* runArgs* mounts* containerEnv. remoteEnv. features. "
-     "remoteUser containerUser workspaceMount",
-     true},
+     "remoteUser containerUser workspaceMount initializeCommand dockerComposeFile",
+     "name image build dockerFile context service runServices workspaceFolder shutdownAction "
+     "overrideCommand init appPort forwardPorts portsAttributes otherPortsAttributes "
+     "updateRemoteUserUID userEnvProbe hostRequirements overrideFeatureInstallOrder "
+     "customizations extensions settings secrets waitFor onCreateCommand updateContentCommand "
+     "postCreateCommand postStartCommand postAttachCommand"},
+    {"build", "", "dockerfile context target args cacheFrom options"},
+    {"mounts", "", "type source target"},
     {0},
 };
-
-/* Each of these is a known way out of a container. */
-static const char ESCAPING_CAPABILITIES[] =
-    "ALL SYS_ADMIN SYS_MODULE SYS_RAWIO SYS_BOOT DAC_READ_SEARCH BPF MAC_ADMIN MAC_OVERRIDE";
-static const char OPTIONS_WITH_VALUES[] =
-    "--cap-add --cap-drop --security-opt --network --net --pid --ipc --uts --userns --cgroupns "
-    "--volume -v --mount --volumes-from --device --env -e --env-file --user -u --runtime";
-
-struct container {
-    struct examination *file;
-    struct cursor network; /* the argument that chose one */
-    const char *network_name;
-    const char *user;
-};
-
-static void note_privileged(struct examination *file, struct cursor cursor)
-{
-    note(file, CHECK(ENFORCES, SERIOUS, "privileged", "remove it"), cursor,
-         "the container is privileged: root inside has the host's devices, and so the host");
-}
-
-static void examine_capability(struct examination *file, struct cursor cursor, const char *written)
-{
-    const char *name = word_is_among(written, "CAP_*") ? written + strlen("CAP_") : written;
-    if (word_is_among(name, ESCAPING_CAPABILITIES))
-        note(file, CHECK(ENFORCES, SERIOUS, "capability", "remove it"), cursor,
-             "%s is enough for root inside to leave the container", name);
-    else
-        note(file, CHECK(ENFORCES, WARNING, "capability", "remove it, or keep the user from root"),
-             cursor, "%s %s", name,
-             word_is_among(name, "NET_ADMIN") ? "lets root inside undo the container's firewall"
-                                              : "gives root inside more of the host's kernel");
-}
-
-static void examine_security_option(struct examination *file, struct cursor cursor,
-                                    const char *option)
-{
-    if (word_is_among(option, "*[=:]unconfined label[=:]disable label[=:]type[=:]spc_t"))
-        note(file, CHECK(ENFORCES, SERIOUS, "unconfined", "remove it"), cursor,
-             "%s takes away one of the container's walls", option);
-    else if (word_is_among(option, "seccomp[=:]* apparmor[=:]*"))
-        note(file, CHECK(ENFORCES, UNKNOWN, "own-profile", "read that profile"), cursor,
-             "another profile takes the place of the engine's");
-}
-
-static void examine_source(struct examination *file, struct cursor cursor, const char *source,
-                           bool read_only)
-{
-    static const struct strings nothing_denied;
-    const char *path = path_normal(source);
-    const char *stores = path_credentials(path);
-    if (word_is_among(path, "*.sock *sock} *socket */ssh-*/agent* */keyring/ssh *gpg-agent* /run "
-                            "/var/run *docker_engine")) {
-        examine_socket(file, cursor, source);
-    } else if (stores) {
-        note(file, CHECK(INSIDE, SERIOUS, "credentials-mounted", "remove the mount"), cursor,
-             "%s brings in %s%s", source, stores, read_only ? "; reading them is enough" : "");
-    } else if (word_is_among(path, "/proc /sys /sys/* /dev /var/lib/docker*")) {
-        note(file, CHECK(INSIDE, SERIOUS, "system-mounted", "remove the mount"), cursor,
-             "%s brings in the host's processes, devices or containers", source);
-    } else if (*path == '/' && !read_only) {
-        examine_writable(file, cursor, source, &nothing_denied);
-    } else if (text_after(path, "${localEnv:") || strstr(path, "/..")) {
-        note(file, CHECK(INSIDE, UNKNOWN, "unknown-mount", "check what it is on each machine"),
-             cursor, "the file does not show what %s holds", source);
-    }
-}
-
-/* "source=A,target=B,type=bind,readonly" */
-static void examine_mount(struct examination *file, struct cursor cursor, const char *text)
-{
-    struct strings fields = strings_split(text, ',');
-    const char *source = "";
-    bool read_only = false;
-    for (size_t i = 0; i < fields.count; i++) {
-        const char *field = text_trim(fields.items[i]);
-        if (word_is_among(field, "source=* src=*"))
-            source = strchr(field, '=') + 1;
-        read_only |= word_is_among(field, "readonly ro readonly=true ro=true readonly=1 ro=1");
-    }
-    examine_source(file, cursor, source, read_only);
-}
-
-/* "A:B:ro", where A may hold a ${variable:with:colons}. */
-static void examine_volume(struct examination *file, struct cursor cursor, const char *text)
-{
-    const char *end = text;
-    while (*end && *end != ':')
-        end = text_after(end, "${") ? strchrnul(end, '}') : end + 1;
-    if (*end)
-        examine_source(file, cursor, text_copy(text, end - text),
-                       word_is_among(end, "*:ro *[:,]ro,* *,ro"));
-}
-
-static void note_variable(struct examination *file, struct cursor cursor, const char *name)
-{
-    struct check check = CHECK(INSIDE, WARNING, "host-variable", "pass in nothing that is secret");
-    bool secret = name_suggests_secret(name);
-    check.severity = secret ? SEVERITY_SERIOUS : SEVERITY_WARNING;
-    if (!word_is_among(name, "HOME USERPROFILE USER USERNAME TZ LANG TERM SSH_AUTH_SOCK"))
-        note(file, check, cursor, "the host's $%s%s is passed in", name,
-             secret ? ", which looks like a secret," : "");
-}
-
-static void examine_option(struct container *container, struct cursor cursor, const char *option,
-                           const char *value)
-{
-    struct examination *file = container->file;
-    if (text_equal(option, "--privileged") && !text_equal(value, "false")) {
-        note_privileged(file, cursor);
-    } else if (text_equal(option, "--cap-add")) {
-        struct strings names = strings_split(value, ',');
-        for (size_t i = 0; i < names.count; i++)
-            examine_capability(file, cursor, names.items[i]);
-    } else if (text_equal(option, "--security-opt")) {
-        examine_security_option(file, cursor, value);
-    } else if (word_is_among(option, "--network --net")) {
-        container->network = cursor;
-        container->network_name = value;
-    } else if (word_is_among(option, "--pid --ipc --uts --userns --cgroupns") &&
-               text_equal(value, "host")) {
-        struct check check = CHECK(ENFORCES, WARNING, "host-namespace", "remove it");
-        check.severity = text_equal(option, "--pid") ? SEVERITY_SERIOUS : SEVERITY_WARNING;
-        note(file, check, cursor, "%s=host shares that namespace with the host", option);
-    } else if (text_equal(option, "-v") || text_equal(option, "--volume")) {
-        examine_volume(file, cursor, value);
-    } else if (text_equal(option, "--mount")) {
-        examine_mount(file, cursor, value);
-    } else if (text_equal(option, "--device")) {
-        struct check check = CHECK(INSIDE, WARNING, "device", "remove it unless it is needed");
-        if (word_is_among(value, "/dev/sd* /dev/nvme* /dev/[vx]*d[a-z]* /dev/mem* /dev/mapper/*"))
-            check.severity = SEVERITY_SERIOUS;
-        note(file, check, cursor, "the host's %s is inside", value);
-    } else if ((text_equal(option, "-e") || text_equal(option, "--env")) && !strchr(value, '=')) {
-        note_variable(file, cursor, value);
-    } else if (word_is_among(option, "--env-file --volumes-from")) {
-        note(file, CHECK(INSIDE, UNKNOWN, "unknown-source", "check that it holds no secret"),
-             cursor, "the file does not show what %s brings in", option);
-    } else if (text_equal(option, "-u") || text_equal(option, "--user")) {
-        container->user = value;
-    }
-}
-
-static void examine_arguments(struct container *container, struct cursor list)
-{
-    struct cursors words = cursor_items(list);
-    for (size_t i = 0; i < words.count; i++) {
-        struct cursor cursor = words.items[i];
-        const char *word = text_trim(cursor_text(cursor));
-        size_t length = text_after(word, "--") ? strcspn(word, "= ") : strnlen(word, 2);
-        const char *option = text_copy(word, length);
-        const char *value = word + length + strspn(word + length, "= ");
-        if (!word[length] && word_is_among(option, OPTIONS_WITH_VALUES) && i + 1 < words.count)
-            value = cursor_text(words.items[++i]);
-        examine_option(container, cursor, option, value);
-    }
-}
 
 /* A default after the name is left out: it may be a secret. */
 static void examine_substitutions(struct examination *file, struct cursor cursor)
@@ -227,6 +76,9 @@ static void examine_unseen(const struct container *container, struct cursor top)
          "this runs on the host, each time that the container starts"},
         {"dockerComposeFile", CHECK(ENFORCES, UNKNOWN, "compose", "check the Compose files"),
          "privileges, mounts and networks can be set there too"},
+        {"build.options",
+         CHECK(INSIDE, UNKNOWN, "unknown-source", "check them as those of docker build"),
+         "these can give the build your SSH agent, your files and the host's network"},
         {0},
     };
     examine_weakenings(file, top, rows);
@@ -262,8 +114,13 @@ void examine_devcontainer(struct examination *file, struct cursor top)
     CURSOR_FOR_EACH(option, cursor_at(top, "securityOpt"))
         examine_security_option(file, option, cursor_text(option));
     CURSOR_FOR_EACH(mount, cursor_at(top, "mounts")) {
+        /* The tool joins an object's members as they are, so each can hold further fields. */
         if (mount.value->kind == VALUE_OBJECT)
-            examine_source(file, mount, cursor_text(cursor_at(mount, "source")), false);
+            examine_mount(file, mount,
+                          text_format("source=%s,target=%s,type=%s",
+                                      cursor_text(cursor_at(mount, "source")),
+                                      cursor_text(cursor_at(mount, "target")),
+                                      cursor_text(cursor_at(mount, "type"))));
         else
             examine_mount(file, mount, cursor_text(mount));
     }

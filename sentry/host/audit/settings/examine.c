@@ -74,6 +74,14 @@ void examine_weakenings(struct examination *file, struct cursor parent,
     }
 }
 
+void examine_each(struct examination *file, struct cursor parent, const char *keys,
+                  struct check check, const char *text)
+{
+    struct strings list = strings_split(keys, ' ');
+    for (size_t i = 0; i < list.count; i++)
+        examine_weakenings(file, parent, (struct weakening[]){{list.items[i], check, text}, {0}});
+}
+
 bool word_is_among(const char *word, const char *patterns)
 {
     while (*patterns) {
@@ -93,15 +101,20 @@ bool name_suggests_secret(const char *name)
                                "*_key_id *apikey *_pat *_auth authorization database_url");
 }
 
+void examine_secret(struct examination *file, struct cursor cursor, const char *text)
+{
+    if (*text && *text != '$')
+        note(file,
+             CHECK(INSIDE, WARNING, "secret-in-file",
+                   "take it out of the file, and replace it if the file was ever shared"),
+             cursor, "this looks like a secret, and whatever can read the file has it");
+}
+
 void examine_variables(struct examination *file, struct cursor variables)
 {
     CURSOR_FOR_EACH(variable, variables) {
-        const char *text = cursor_text(variable);
-        if (name_suggests_secret(variable.value->key) && *text && *text != '$')
-            note(file,
-                 CHECK(INSIDE, WARNING, "secret-in-file",
-                       "take it out of the file, and replace it if the file was ever shared"),
-                 variable, "this looks like a secret, and whatever can read the file has it");
+        if (name_suggests_secret(variable.value->key))
+            examine_secret(file, variable, cursor_text(variable));
     }
 }
 

@@ -64,15 +64,18 @@ struct weakening {
 };
 void examine_weakenings(struct examination *file, struct cursor parent,
                         const struct weakening *rows);
+/* The same for each of these keys, which spaces separate. */
+void examine_each(struct examination *file, struct cursor parent, const char *keys,
+                  struct check check, const char *text);
 
 /*
  * The keys of one object, with spaces between. A last ? marks a boolean, * a list and . an object.
- * A table ends with a zeroed row.
+ * Any other key is reported. A table ends with a zeroed row.
  */
 struct shape {
-    const char *at; /* "" for the top; a list stands for each of its items */
+    const char *at; /* "" for the top; a list stands for each of its items, and * for any key */
     const char *keys;
-    bool open; /* it has other keys too, so only near misses are reported */
+    const char *others; /* known too, but a slip in one opens nothing; or NULL */
 };
 void examine_keys(struct examination *file, struct cursor top, const struct shape *shapes);
 /* Reports a string that is none of the choices, which spaces separate. Returns whether it did. */
@@ -82,6 +85,8 @@ bool examine_choice(struct examination *file, struct cursor cursor, enum severit
 /* Whether word matches one of the fnmatch patterns, which spaces separate, in any letter case. */
 bool word_is_among(const char *word, const char *patterns);
 bool name_suggests_secret(const char *name);
+/* For the value of a setting whose name says that it is a secret. */
+void examine_secret(struct examination *file, struct cursor cursor, const char *text);
 /* For an object of variables. */
 void examine_variables(struct examination *file, struct cursor variables);
 /* For a file that binds users only if it lies below one of these directories and is root's. */
@@ -118,6 +123,8 @@ struct runtime_paths {
     "path name mode extract onExtractNoMatch decode maskClaims* maskDuplicates? injectHosts*"
 /* Adds to paths what the settings deny. */
 void examine_runtime(struct examination *file, struct cursor sandbox, struct runtime_paths *paths);
+
+extern const struct shape CODEX_SHAPES[];
 
 typedef void examiner(struct examination *file, struct cursor top);
 examiner examine_sandbox_runtime, examine_claude_code, examine_codex, examine_devcontainer;

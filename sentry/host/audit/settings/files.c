@@ -18,7 +18,9 @@ static const struct kind {
      "remoteUser containerEnv remoteEnv customizations initializeCommand post*Command"},
     {"claude-code", examine_claude_code, false,
      "*/.claude/settings*.json */managed-settings*.json */.mcp.json", "settings*.json",
-     "sandbox permissions hooks mcpServers env model apiKeyHelper statusLine enabledPlugins "
+     "sandbox permissions hooks mcpServers env model *Helper *AuthRefresh *statusLine "
+     "enabledPlugins "
+     "awsCredentialExport fileSuggestion processWrapper "
      "*Mcp*Servers* allowManaged*"},
     {"sandbox-runtime", examine_sandbox_runtime, false, "*srt-settings*.json", "*srt*",
      "network filesystem credentials ignoreViolations enableWeaker*"},

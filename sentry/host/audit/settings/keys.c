@@ -13,10 +13,10 @@ static const struct {
     {'.', VALUE_OBJECT, "an object"},
 };
 
-/* The text after the key in the shape, or NULL if it has no such key. */
-static const char *find_key(const struct shape *shape, const char *key)
+/* The text after the key in a shape's list, or NULL if it has no such key. */
+static const char *find_key(const char *keys, const char *key)
 {
-    for (const char *at = shape->keys; *at; at += strspn(at, " ")) {
+    for (const char *at = keys; at && *at; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ?*.");
         if (strlen(key) == length && memcmp(at, key, length) == 0)
             return at + length;
@@ -47,13 +47,13 @@ static void examine_type(struct examination *file, struct cursor member, char ma
 static const char *proper_place(struct cursor top, const struct shape *shapes, const char *key)
 {
     for (; shapes->keys && strlen(key) >= strlen("denyRead"); shapes++) {
-        if (find_key(shapes, key))
+        if (find_key(shapes->keys, key))
             return cursor_at(cursor_at(top, shapes->at), key).key;
     }
     return NULL;
 }
 
-/* Among keys that we do not all know, a longer or shorter name is another setting. */
+/* Where a tool often adds keys, a longer or shorter name is another setting. */
 static const char *near_miss(const char *key, const struct strings *known, bool open)
 {
     const char *meant = text_suggest(key, known);
@@ -72,18 +72,18 @@ static void examine_object(struct examination *file, struct cursor top, const st
     struct strings known = keys_of(shape);
     CURSOR_FOR_EACH(member, object) {
         const char *key = member.value->key;
-        const char *mark = find_key(shape, key);
+        const char *mark = find_key(shape->keys, key);
         if (mark)
             examine_type(file, member, *mark);
-        if (mark || word_is_among(key, "$* _* //* comment"))
+        if (mark || find_key(shape->others, key) || word_is_among(key, "$* _* //* comment"))
             continue;
         const char *meant = proper_place(top, shapes, key);
-        meant = meant ? meant : near_miss(key, &known, shape->open);
+        meant = meant ? meant : near_miss(key, &known, shape->others != NULL);
         if (meant)
             note(file,
                  CHECK(ENFORCES, SERIOUS, "misspelt-key", text_format("did you mean %s?", meant)),
                  member, "no such setting here, so it has no effect");
-        else if (!shape->open)
+        else
             note(file,
                  CHECK(ENFORCES, UNKNOWN, "unknown-key",
                        "look it up in the documentation of your version"),
@@ -91,19 +91,29 @@ static void examine_object(struct examination *file, struct cursor top, const st
     }
 }
 
-void examine_keys(struct examination *file, struct cursor top, const struct shape *shapes)
+/* at is what is left of the shape's place. */
+static void examine_below(struct examination *file, struct cursor top, const struct shape *shapes,
+                          const struct shape *shape, struct cursor cursor, const char *at)
 {
-    for (const struct shape *shape = shapes; shape->keys; shape++) {
-        struct cursor cursor = cursor_at(top, shape->at);
-        if (cursor.value && cursor.value->kind == VALUE_OBJECT) {
-            examine_object(file, top, shapes, shape, cursor);
-            continue;
-        }
+    size_t length = strcspn(at, ".");
+    const char *rest = at + length + (at[length] == '.');
+    bool is_object = cursor.value && cursor.value->kind == VALUE_OBJECT;
+    if (*at && *at != '*') {
+        examine_below(file, top, shapes, shape, cursor_at(cursor, text_copy(at, length)), rest);
+    } else if (!*at && is_object) {
+        examine_object(file, top, shapes, shape, cursor);
+    } else {
         CURSOR_FOR_EACH(item, cursor) {
             if (item.value->kind == VALUE_OBJECT)
-                examine_object(file, top, shapes, shape, item);
+                examine_below(file, top, shapes, shape, item, rest);
         }
     }
+}
+
+void examine_keys(struct examination *file, struct cursor top, const struct shape *shapes)
+{
+    for (const struct shape *shape = shapes; shape->keys; shape++)
+        examine_below(file, top, shapes, shape, top, shape->at);
 }
 
 bool examine_choice(struct examination *file, struct cursor cursor, enum severity severity,

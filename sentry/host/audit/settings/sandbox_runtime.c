@@ -3,14 +3,14 @@
 
 static const struct shape SHAPES[] = {
     {"", RUNTIME_KEYS "mandatoryDenySearchDepth allowPty? seccomp. javaAgentJarPath windows. git.",
-     false},
+     NULL},
     {"network",
      RUNTIME_NETWORK_KEYS "deniedDomainReasons. deniedResolvedAddresses* mitmProxy. parentProxy.",
-     false},
-    {"filesystem", RUNTIME_FILESYSTEM_KEYS "allowGitConfig?", false},
-    {"credentials", RUNTIME_CREDENTIALS_KEYS, false},
-    {"credentials.files", RUNTIME_CREDENTIAL_KEYS, false},
-    {"credentials.envVars", RUNTIME_CREDENTIAL_KEYS, false},
+     NULL},
+    {"filesystem", RUNTIME_FILESYSTEM_KEYS "allowGitConfig?", NULL},
+    {"credentials", RUNTIME_CREDENTIALS_KEYS, NULL},
+    {"credentials.files", RUNTIME_CREDENTIAL_KEYS, NULL},
+    {"credentials.envVars", RUNTIME_CREDENTIAL_KEYS, NULL},
     {0},
 };
 

@@ -83,10 +83,13 @@ static bool has_denied_neighbour(const struct proxy_rules *rules, const struct p
     return false;
 }
 
-/* HOST:PORT asks for that very server, whatever is spoken there. */
+/*
+ * HOST:PORT asks for that very server, whatever is spoken there; but not if all that admits it is a
+ * wildcard of the administrator's, from which it has public_only.
+ */
 static bool names_server(const struct proxy_rule *rule)
 {
-    return rule->any_tcp && !rule->wildcard;
+    return rule->any_tcp && !rule->wildcard && !rule->public_only;
 }
 
 bool proxy_rule_is_guarded(const struct proxy_rules *rules, const struct proxy_rule *allowed)

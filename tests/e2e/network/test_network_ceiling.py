@@ -29,6 +29,15 @@ class Ceiling(NetworkCase, PolicyCase):
         self.allowing(*command, env={"HTTPS_PROXY": address}, status=7)
         self.assertEqual(own.connections, 1)
 
+    def test_naming_one_host_of_its_wildcard_does_not_hide_the_host_header(self):
+        web = Web(self, 443, tls=True)
+        for wildcard in ("*.mock.test", "*.mock.test:443"):
+            self.set_administrator({"allow": [wildcard], "deny": ["b.mock.test"]})
+            result = self.allowing(["a.mock.test:443"], "curl", "-s", "-H", "Host: b.mock.test",
+                                   "https://a.mock.test")
+            self.assertIn("names another host", result.stdout)
+        self.assertEqual(web.requests, [])
+
 
 class DeniedNeighbour(NetworkCase):
     """One server has every name."""

@@ -265,10 +265,10 @@ static void examine_control(struct examination *file, struct cursor top)
 void examine_claude_code(struct examination *file, struct cursor top)
 {
     examine_outsiders(file, top);
+    examine_keys(file, top, SHAPES);
     if (text_equal(path_name(file->path), ".mcp.json"))
         return;
     struct cursor sandbox = cursor_at(top, "sandbox");
-    examine_keys(file, top, SHAPES);
     examine_enforcement(file, sandbox);
     struct runtime_paths paths = denied_paths(top);
     examine_runtime(file, sandbox, &paths);

@@ -1,4 +1,4 @@
-"""Measures apply against cp -a, and diff --stat in a small and in a large workspace."""
+"""Measures apply against cp -a plus sync, and diff --stat in a small and in a large workspace."""
 
 import argparse
 import os
@@ -41,11 +41,14 @@ def measure_apply(top: Path, count: int, runs: int) -> None:
     for run in range(runs):
         workspace = top / f"workspace-{run}"
         workspace.mkdir()
+        os.sync()
         timed(workspace, INTERPOSE, "run", "--ro", source, "--", "cp", "-a", source, "applied")
+        # The run's files are not synced first, so apply pays for writing them out, as cp does.
         applies.append(timed(workspace, INTERPOSE, "apply"))
-        copies.append(timed(workspace, "cp", "-a", source, "copied"))
+        os.sync()
+        copies.append(timed(workspace, "sh", "-ec", 'cp -a "$0" copied; sync', source))
         timed(workspace, "diff", "-r", "applied", "copied")
-    report(f"apply of {count:,} new files", applies, "cp -a", copies)
+    report(f"apply of {count:,} new files", applies, "cp -a and sync", copies)
 
 
 def measure_diff(top: Path, count: int, runs: int) -> None:

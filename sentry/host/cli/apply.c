@@ -120,6 +120,7 @@ static size_t ask_about_all(struct review *review)
 static void carry_out(struct review *review)
 {
     struct intent_log logs[REVIEW_LAYERS_MAX];
+    bool has_placed = false;
     undo_store_begin(&review->store, ACTION_APPLY);
     for (size_t i = 0; i < review->count; i++) {
         plan_settle(&review->sets[i]);
@@ -128,9 +129,12 @@ static void carry_out(struct review *review)
     }
     for (size_t i = 0; i < review->count; i++) {
         end_progress(apply_finish(&review->sets[i], &logs[i], show_progress));
+        for (size_t j = 0; j < logs[i].count; j++)
+            has_placed |= (logs[i].steps[j].record.flags & STEP_PLACED) != 0;
         intent_log_close(&logs[i]);
     }
-    undo_store_commit(&review->store);
+    if (!undo_store_commit(&review->store) && has_placed)
+        notice("the disk that holds the overlay is too full to keep what undo needs");
     undo_store_expire();
 }
 

@@ -89,6 +89,7 @@ int command_list(struct settings *settings)
     if (workspace && path_real(workspace))
         workspace = path_real(workspace);
     moved_follow(workspace ? workspace : path_real("."));
+    moved_forget_others();
     store_remove_abandoned(NULL);
     undo_store_expire();
     struct store_list stores = store_list_all();

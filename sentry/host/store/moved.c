@@ -11,6 +11,11 @@
 
 #define SUGGESTIONS_MAX 3
 
+static const char *links_directory(void)
+{
+    return path_join(state_directory(), "workspaces");
+}
+
 /* NULL without a birth time, since another directory may be given the same number. */
 static const char *link_of(const char *workspace)
 {
@@ -18,7 +23,7 @@ static const char *link_of(const char *workspace)
     if (statx(AT_FDCWD, workspace, 0, STATX_INO | STATX_BTIME, &status) < 0 ||
         !(status.stx_mask & STATX_BTIME))
         return NULL;
-    return text_format("%s/workspaces/%llx-%llx-%x", state_directory(), status.stx_ino,
+    return text_format("%s/%llx-%llx-%x", links_directory(), status.stx_ino,
                        status.stx_btime.tv_sec, status.stx_btime.tv_nsec);
 }
 
@@ -82,9 +87,21 @@ void moved_adopt(const char *workspace, const char *earlier)
             fail("cannot move %s to %s: %m", path_join(from, name), to);
     }
     store_write_record(workspace);
+    moved_remember(workspace);
     if (tree_remove(AT_FDCWD, from) < 0)
         notice("%s", error_message());
     notice("this workspace was at %s; its overlays have followed it", earlier);
+}
+
+void moved_forget_others(void)
+{
+    struct strings names = directory_names(links_directory());
+    for (size_t i = 0; i < names.count; i++) {
+        const char *link = path_join(links_directory(), names.items[i]);
+        const char *workspace = remembered_path(link);
+        if (workspace && !store_has_record(workspace))
+            unlink(link);
+    }
 }
 
 void moved_suggest(void)

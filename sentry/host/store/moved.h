@@ -11,5 +11,7 @@ void moved_remember(const char *workspace);
 void moved_follow(const char *workspace);
 /* Gives the workspace the overlays of its earlier path. Fails if it cannot. */
 void moved_adopt(const char *workspace, const char *earlier);
+/* Removes the symlinks of workspaces that have no overlays any more. */
+void moved_forget_others(void);
 /* Says how to find again the overlays whose workspace is gone, if there are any. */
 void moved_suggest(void);

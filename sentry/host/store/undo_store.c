@@ -160,6 +160,9 @@ const char *undo_store_pending(const struct store *store)
 void undo_store_begin(const struct store *store, const char *action)
 {
     const char *pending = undo_store_pending(store);
+    /* This makes room, and no older record is then undone in the place of one that is not kept. */
+    if (disk_is_low(store))
+        undo_store_forget(store);
     mkdir(pending, S_IRWXU);
     write_link(pending, ACTION, action);
 }
@@ -172,8 +175,7 @@ bool undo_store_commit(const struct store *store)
         return seal(store, path);
     if (tree_remove(AT_FDCWD, pending) < 0)
         notice("%s", error_message());
-    /* Older records must not be undone in the place of one that there was no room for. */
-    if (path || disk_is_low(store))
+    if (path)
         undo_store_forget(store);
     return false;
 }
@@ -217,10 +219,14 @@ int undo_store_unmark(const struct store *store, const struct undo_record *recor
 {
     if (is_spent)
         drop(record->path);
-    /* What this undo put back has a new ctime, which is no edit to the record before. */
-    struct undo_record previous = undo_store_last(store);
-    if (is_spent && previous.path)
-        stamp(previous.path);
+    /* What this undo put back has a new ctime, which is no edit to the records before it. */
+    struct store_list stores = undo_store_list_all();
+    for (const struct store *other = stores.items; other < stores.items + stores.count; other++) {
+        const char *previous =
+            text_equal(other->workspace, store->workspace) ? undo_store_last(other).path : NULL;
+        if (previous && !text_equal(previous, record->path))
+            stamp(previous);
+    }
     unlink(path_join(store->path, MARK));
     return flush_directory(store->path);
 }

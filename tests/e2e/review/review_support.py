@@ -3,14 +3,23 @@
 import ctypes
 import json
 import os
+import pty
+import select
+import signal
 import stat
 import struct
 import subprocess
+import sys
+import tempfile
 
-from harness import Case, remove_tree
+from harness import TIMEOUT, Case, descendants, remove_tree, wait_until
 
-LOWER, INODE = 1, 2
+LOWER, INODE, RENAME = 1, 2, 3
 HIDDEN, MASKED, MODE = 2, 4, 8
+TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}  # LeakSanitizer needs ptrace for itself
+LINES = "".join(f"line {number}\n" for number in range(1, 41))
+LISTING = """
+    find . -mindepth 1 -printf '%M %p %l\\n' | sort; find . -type f -exec md5sum {} + | sort"""
 
 
 def tree(top, skip=()):
@@ -27,6 +36,26 @@ def tree(top, skip=()):
                     content = file.read()
             result[os.path.relpath(path, top)] = (stat.filemode(mode), content)
     return result
+
+
+def contents(top):
+    """The text of each regular file below a directory."""
+    return {path: content.decode() for path, (mode, content) in tree(top).items() if mode[0] == "-"}
+
+
+def across_file_systems(test_class):
+    """Adds a subclass that runs as an ordinary user, with the overlays on another file system."""
+    def set_up(self):
+        test_class.setUp(self)
+        self.state = type(self.root)(tempfile.mkdtemp(dir="/dev/shm"))
+        self.addCleanup(remove_tree, self.state)
+        self.state.chmod(0o777)
+        self.environment["XDG_STATE_HOME"] = str(self.state)
+
+    name, module = test_class.__name__ + "AcrossFileSystems", test_class.__module__
+    setattr(sys.modules[module], name, type(name, (test_class,), {
+        "setUp": set_up, "ordinary_user": True, "__module__": module}))
+    return test_class
 
 
 def checksum(data):
@@ -100,6 +129,58 @@ class ReviewCase(Case):
 
     def apply(self, *arguments, **options):
         return self.interpose("apply", *arguments, **options).stderr
+
+    def undo(self, *arguments, **options):
+        return self.interpose("undo", *arguments, **options).stderr
+
+    def view(self):
+        """What the guest sees in the workspace, to compare with listing()."""
+        return self.shell(LISTING)
+
+    def listing(self, directory):
+        return self.native("sh", "-ec", LISTING, cwd=directory).stdout
+
+    def traced(self, injection, *arguments, status=None):
+        """Runs interpose with a fault that strace injects."""
+        return self.native("strace", "-o", self.root / "calls", "-e", f"inject={injection}",
+                           *self.command(*arguments), env=TRACED, status=status)
+
+    def paused(self, call, number, *arguments):
+        """Starts interpose and stops it after that call. Returns a function that lets it end."""
+        log = self.write(self.root / "calls")
+        process = self.spawn(["strace", "-o", log, "-e", f"inject={call}:signal=STOP:when={number}",
+                              *self.command(*arguments)], env=TRACED)
+        wait_until(lambda: "stopped by SIGSTOP" in log.read_text(errors="replace"), "it stops")
+
+        def resume(status):
+            os.kill(descendants(process.pid)[0], signal.SIGCONT)
+            errors = process.communicate(timeout=TIMEOUT)[1]
+            self.assertEqual(process.returncode, status, errors)
+            return errors
+        return resume
+
+    def number_of_call(self, call, pattern):
+        """Which of its kind the first call with that pattern was, in the last traced run."""
+        lines = [line for line in self.read(self.root / "calls").splitlines() if line.startswith(call + "(")]
+        return 1 + next(i for i, line in enumerate(lines) if pattern in line)
+
+    def begin_asking(self, *arguments, **env):
+        """Starts apply -i on a terminal."""
+        self.master, slave = pty.openpty()
+        self.addCleanup(os.close, self.master)
+        self.process = self.start("apply", "-i", *arguments, stdin=slave, stdout=slave,
+                                  env={"NO_COLOR": "1", **env})
+        os.close(slave)
+
+    def question(self):
+        shown = b""
+        while not shown.endswith(b",?] "):
+            self.assertTrue(select.select([self.master], [], [], TIMEOUT)[0])
+            shown += os.read(self.master, 65536)
+        return shown.decode()
+
+    def answer(self, text):
+        os.write(self.master, f"{text}\n".encode())
 
     def read(self, path):
         return (self.workspace / path).read_text()

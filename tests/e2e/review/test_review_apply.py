@@ -3,17 +3,16 @@
 import json
 import os
 import pty
-import select
 import shlex
 import shutil
 import subprocess
-import tempfile
 
-from harness import TIMEOUT, remove_tree, snapshot
-from review.review_support import ReviewCase, tree
+from harness import TIMEOUT, snapshot
+from review.review_support import ReviewCase, across_file_systems, tree
 from review.test_review_diff import ODD_NAMES
 
 
+@across_file_systems
 class Apply(ReviewCase):
     def test_every_type_replaces_every_other(self):
         makers = {"file": "echo {0} > {0}", "link": "ln -s target-{0} {0}",
@@ -96,14 +95,6 @@ class ApplyAsOrdinaryUser(Apply):
     ordinary_user = True
 
 
-class ApplyAcrossFileSystems(Apply):
-    def setUp(self):
-        super().setUp()
-        state = tempfile.mkdtemp(dir="/dev/shm")
-        self.addCleanup(remove_tree, state)
-        self.environment["XDG_STATE_HOME"] = state
-
-
 class Conflicts(ReviewCase):
     def test_nothing_that_the_host_did_is_lost(self):
         for name in ("both", "we-delete", "they-delete", "folder/old", "calm"):
@@ -169,25 +160,9 @@ class OnTerminal(ReviewCase):
         os.close(slave)
         self.assertRegex(os.read(master, 65536).decode(), r"applying \d+ of 200")
 
-    def begin(self):
-        self.master, slave = pty.openpty()
-        self.addCleanup(os.close, self.master)
-        self.process = self.start("apply", "-i", stdin=slave, stdout=slave, env={"NO_COLOR": "1"})
-        os.close(slave)
-
-    def question(self):
-        shown = b""
-        while b"Apply?" not in shown:
-            self.assertTrue(select.select([self.master], [], [], TIMEOUT)[0])
-            shown += os.read(self.master, 65536)
-        return shown.decode()
-
-    def answer(self, text):
-        os.write(self.master, f"{text}\n".encode())
-
     def test_takes_only_what_was_accepted(self):
         self.change("for name in a b c d; do echo text-$name > $name; done")
-        self.begin()
+        self.begin_asking()
         for name, answer in zip("abc", "nyq"):
             self.assertIn(f"+text-{name}", self.question())
             self.answer(answer)
@@ -198,7 +173,7 @@ class OnTerminal(ReviewCase):
     def test_takes_no_bytes_but_those_shown(self):
         self.write("host-edits", "old\n")
         self.change("echo shown | tee host-edits swapped")
-        self.begin()
+        self.begin_asking()
         self.question()
         self.assertIn("in use", self.refused("run", "--", "true"))
         self.write("host-edits", "host\n")

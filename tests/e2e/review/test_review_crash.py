@@ -3,20 +3,20 @@
 import collections
 import re
 import subprocess
-import tempfile
 from pathlib import Path
 
 from harness import part_of, remove_tree, wait_until
-from review.review_support import ReviewCase, tree
+from review.review_support import TRACED, ReviewCase, across_file_systems, tree
 
 CALLS_THAT_ALLOCATE = "write,copy_file_range,ftruncate,linkat,symlinkat,mkdirat,renameat,renameat2"
-CALLS_THAT_CHANGE = CALLS_THAT_ALLOCATE + ",unlinkat,fchmod,utimensat,fsync"
+CALLS_THAT_CHANGE = CALLS_THAT_ALLOCATE + ",unlinkat,fchmod,utimensat,pwrite64,rename,symlink"
 SCRIPT = """
     seq 30000 > edit; echo new > added; ln added twin; rm gone; chmod 700 kept; ln -sf gone link
     rm -r to-file to-folder; echo new > to-file; mkdir to-folder; echo new > to-folder/a
     chmod 555 to-folder; echo planted > .envrc"""
 
 
+@across_file_systems
 class KilledApply(ReviewCase):
     ordinary_user = True
     after = None
@@ -32,13 +32,10 @@ class KilledApply(ReviewCase):
         self.change(SCRIPT)
         return tree(self.workspace), self.after
 
-    def traced_apply(self, *options):
-        return self.native("strace", "-o", self.root / "calls", *options, *self.command("apply"),
-                           env={"ASAN_OPTIONS": "detect_leaks=0"}, status=None)
-
-    def steps(self, calls):
-        self.prepare()
-        self.traced_apply("-e", f"trace={calls}")
+    def steps(self, calls, *command, prepare=None):
+        (prepare or self.prepare)()
+        self.native("strace", "-o", self.root / "calls", "-e", f"trace={calls}",
+                    *self.command(*command), env=TRACED, status=None)
         names = re.findall(r"^(\w+)\((?!2,)", self.read(self.root / "calls"), re.MULTILINE)
         self.assertGreater(len(names), 10)
         return [(name, number) for name, count in collections.Counter(names).items()
@@ -53,25 +50,56 @@ class KilledApply(ReviewCase):
         self.assertEqual(self.statuses(), {".envrc": "held"})
 
     def test_killed_at_every_step(self):
-        for call, number in self.steps(CALLS_THAT_CHANGE):
+        for call, number in self.steps(CALLS_THAT_CHANGE, "apply"):
             with self.subTest(call=call, number=number):
                 before, after = self.prepare()
-                result = self.traced_apply("-e", f"inject={call}:signal=KILL:when={number}")
+                result = self.traced(f"{call}:signal=KILL:when={number}", "apply")
                 self.assertEqual(result.returncode, -9)
+                self.assert_recovers(before, after)
+                while "undid" in self.undo(status=None):
+                    pass
+                self.assertEqual(tree(self.workspace), before)
+
+    def prepare_applied(self):
+        trees = self.prepare()
+        self.apply(status=1)
+        return trees
+
+    def test_undo_killed_at_every_step(self):
+        for call, number in self.steps(CALLS_THAT_CHANGE, "undo", prepare=self.prepare_applied):
+            with self.subTest(call=call, number=number):
+                before, after = self.prepare_applied()
+                self.traced(f"{call}:signal=KILL:when={number}", "undo", status=-9)
+                self.undo(status=None)
+                self.assertEqual(tree(self.workspace), before)
+                self.assert_recovers(before, after)
+
+    def test_a_killed_discard_is_whole_or_nothing_at_the_next_command(self):
+        command = ("discard", "edit", "gone", "to-file", "to-folder")
+        self.prepare()
+        outcomes = [self.view()]
+        self.interpose(*command)
+        outcomes.append(self.view())
+        for call, number in self.steps(CALLS_THAT_CHANGE, *command):
+            with self.subTest(call=call, number=number):
+                before, after = self.prepare()
+                self.traced(f"{call}:signal=KILL:when={number}", *command, status=-9)
+                self.assertIn(self.view(), outcomes)
+                self.undo(status=None)
                 self.assert_recovers(before, after)
 
     def test_the_disk_is_full_at_every_step(self):
-        for call, number in self.steps(CALLS_THAT_ALLOCATE):
+        for call, number in self.steps(CALLS_THAT_ALLOCATE, "apply"):
             with self.subTest(call=call, number=number):
                 before, after = self.prepare()
-                result = self.traced_apply("-e", f"inject={call}:error=ENOSPC:when={number}")
+                result = self.traced(f"{call}:error=ENOSPC:when={number}", "apply")
                 if tree(self.workspace) != after:
                     self.assertIn("No space left on device", result.stderr)
                 self.assert_recovers(before, after)
 
     def interrupt(self):
         trees = self.prepare()
-        self.traced_apply("-e", "inject=renameat2,renameat:signal=KILL:when=2")
+        self.traced("renameat2:signal=KILL:when=2", "apply")
         return trees
 
     def test_no_sandbox_starts_on_an_unfinished_apply(self):
@@ -85,20 +113,11 @@ class KilledApply(ReviewCase):
         self.apply(status=1)
         self.assertEqual(self.read("gone"), "host\n")
 
-    def test_discard_leaves_no_temporary_file(self):
-        self.interrupt()
+    def test_discard_takes_back_what_was_begun(self):
+        before, _ = self.interrupt()
         self.assertNotEqual(list(self.workspace.rglob(".interpose-*")), [])
         self.interpose("discard")
-        self.assertEqual(list(self.workspace.rglob(".interpose-*")), [])
-
-
-class KilledApplyAcrossFileSystems(KilledApply):
-    def setUp(self):
-        super().setUp()
-        state = Path(tempfile.mkdtemp(dir="/dev/shm"))
-        self.addCleanup(remove_tree, state)
-        state.chmod(0o777)
-        self.environment["XDG_STATE_HOME"] = str(state)
+        self.assertEqual(tree(self.workspace), before)
 
 
 class KilledSentry(ReviewCase):

@@ -151,3 +151,46 @@ TEST(a_birth_time_that_the_host_did_not_give_is_zero)
     struct statx upper = {.stx_mask = STATX_INO, .stx_ino = 7, .stx_btime = {100, 5}};
     ck_assert_int_eq(overlay_record_for_inode(&upper).born.seconds, 0);
 }
+
+TEST(zeros_from_anywhere_to_the_end_cost_only_the_records_in_them)
+{
+    append_lower("kept", 0, 1);
+    size_t whole = file_length;
+    append_lower("lost", 0, 2);
+    for (size_t start = file_length; start-- > whole;) {
+        file[start] = '\0';
+        ck_assert_int_eq(load(file_length + 500), whole);
+        ck_assert_int_eq(journal.count, 1);
+    }
+}
+
+TEST(salvage_finds_the_records_on_both_sides_of_damage)
+{
+    append_lower("before", 0, 1);
+    size_t start = file_length;
+    append_lower("damaged", 0, 2);
+    size_t end = file_length;
+    append_lower("after", 0, 3);
+    for (size_t at = start; at < end; at++) {
+        file[at] ^= 0x10;
+        overlay_journal_release(&journal);
+        ck_assert_int_eq(overlay_journal_salvage(&journal, file, file_length), 0);
+        ck_assert_int_eq(journal.count, 2);
+        ck_assert_ptr_nonnull(overlay_journal_find_lower(&journal, "after"));
+        file[at] ^= 0x10;
+    }
+}
+
+TEST(a_rename_covers_what_lies_below_its_path)
+{
+    append((struct overlay_record){.kind = OVERLAY_RENAME}, BYTES("new\0first"));
+    append((struct overlay_record){.kind = OVERLAY_RENAME}, BYTES("new\0old"));
+    ck_assert_int_eq(load(file_length), file_length);
+    const char *rest;
+    const struct overlay_entry *entry = overlay_journal_find_rename(&journal, "new/a/b", &rest);
+    ck_assert_str_eq(overlay_rename_origin(entry), "old");
+    ck_assert_str_eq(rest, "/a/b");
+    ck_assert_ptr_null(overlay_journal_find_rename(&journal, "newer", &rest));
+    append((struct overlay_record){.kind = OVERLAY_RENAME}, BYTES("new\0../old"));
+    ck_assert_int_eq(load(file_length), -EINVAL);
+}

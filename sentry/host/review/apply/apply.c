@@ -142,13 +142,14 @@ static int leave_layer(struct changes *set, const struct intent_log *log, bool c
     }
     excuse_linked_files(set);
     keep_upper_files(set, log);
-    if (changes_prune(set) < 0)
+    int overwritten = changes_prune(set);
+    if (overwritten < 0)
         return -1;
     if (!can_undo)
         notice("%s could not take all of the host's earlier files, so undo cannot bring them "
                "back; is its disk full?",
                set->place.kept);
-    return log->count ? intent_log_retire(&set->place, did_something) : 0;
+    return log->count ? intent_log_retire(&set->place, did_something && !overwritten) : 0;
 }
 
 int apply_finish(struct changes *set, struct intent_log *log, apply_progress *progress)

@@ -108,6 +108,9 @@ static const char *check_displaced(struct commit *commit, struct step *top)
         if (!step->record.before.mode)
             continue;
         const char *slot = step_slot(commit->log, step);
+        /* Nobody can open it any more, but a save may have begun. */
+        if (S_ISREG(step->record.before.mode))
+            file_await_writers(commit->host, slot);
         const char *objection = host_objection(commit, step, slot, step == top);
         if (objection)
             return objection;

@@ -76,6 +76,9 @@ static enum verdict decide(struct change *change, const struct choices *choices,
         return VERDICT_DONE;
     if (change->masked)
         return VERDICT_MASKED;
+    change->reason = change->unreadable;
+    if (change->unreadable)
+        return VERDICT_FAILED;
     if (change->keys) {
         change->keys->take_held = risky;
         change->keys->take_conflicting = overwrite;

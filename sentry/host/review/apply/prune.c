@@ -61,6 +61,18 @@ static struct overlay_record record_for(struct changes *set, const struct change
     return record;
 }
 
+/* What lies in a directory that could not be listed has no nodes, and keeps its records. */
+static int put_unread_records(struct changes *set, struct overlay_journal *journal,
+                              const char *directory)
+{
+    LIST_FOR_EACH(struct overlay_entry, entry, &set->records.entries, link) {
+        if ((entry->record.kind == OVERLAY_INODE || path_below(entry->tail, directory)) &&
+            overlay_journal_put(journal, &entry->record, entry->tail) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 /* Adds the names of the bases that the records need. */
 static int put_records(struct changes *set, struct overlay_journal *journal, struct strings *bases)
 {
@@ -70,7 +82,8 @@ static int put_records(struct changes *set, struct overlay_journal *journal, str
         struct overlay_record record = record_for(set, change);
         const struct overlay_entry *inode = change->upper.entry;
         if ((record.kind && overlay_journal_put(journal, &record, change->path) < 0) ||
-            (inode && overlay_journal_put(journal, &inode->record, inode->tail) < 0))
+            (inode && overlay_journal_put(journal, &inode->record, inode->tail) < 0) ||
+            (change->unreadable && put_unread_records(set, journal, change->path) < 0))
             return -1;
         if (overlay_record_can_have_base(&record))
             strings_add(bases, path_name(base_path(&record)));
@@ -130,11 +143,14 @@ int changes_prune(struct changes *set)
     CLEANUP(overlay_journal_release) struct overlay_journal journal = {0};
     struct strings bases = {0};
     /* What the host was given must be on disk before the layer lets go of it. */
-    if (put_records(set, &journal, &bases) < 0 || flush_now() < 0 ||
-        records_store(set->layer, &journal) < 0)
+    int result = put_records(set, &journal, &bases) < 0 || flush_now() < 0
+                     ? -1
+                     : records_store(set->layer, &journal);
+    if (result < 0)
         return error_set_errno("update the overlay in", set->place.directory);
     drop_other_bases(set, &bases);
     if (remove_upper_entries(set) < 0)
         return -1;
-    return flush_now() < 0 ? error_set_errno("update the overlay in", set->place.directory) : 0;
+    return flush_now() < 0 ? error_set_errno("update the overlay in", set->place.directory)
+                           : result;
 }

@@ -83,6 +83,7 @@ struct change {
     enum change_kind kind;
     bool changed_below;
     bool unread;                  /* a quick scan did not look inside */
+    const char *unreadable;       /* why its upper directory cannot be listed, or NULL */
     bool same_as_host;            /* no change, and the host's file has these very bytes */
     bool masked;                  /* never applied, and the host's side is never shown */
     const char *conflict;         /* how the host got in the way, or NULL */
@@ -206,6 +207,7 @@ void change_compare_keys(struct changes *set, struct change *change);
 
 /*
  * Takes out of the layer what is VERDICT_DONE, so that the guest sees the host's files there. At
- * every moment the layer is well formed, and it keeps all else. The result is durable.
+ * every moment the layer is well formed, and it keeps all else. The result is durable. Returns as
+ * records_store.
  */
 MUST_CHECK int changes_prune(struct changes *set);

@@ -97,6 +97,8 @@ static bool is_unchanged_stand_in(struct changes *set, const struct change *chan
 
 static bool directory_is_changed(const struct change *change)
 {
+    if (change->unreadable)
+        return true;
     bool was_directory = change->base && S_ISDIR(change->base->mode);
     bool mode_changed =
         was_directory && !same_kind_and_permissions(change->mode, change->base->mode);
@@ -141,7 +143,7 @@ void change_compare(struct changes *set, struct change *change)
     /* A summary counts a deleted file alike, masked or not. */
     bool masked = (change->mode || set->depth > SCAN_QUICK) && host_is_masked(set, change);
     bool changed = is_changed(set, change, host_changed, masked);
-    if (changed && S_ISDIR(change->mode) && S_ISDIR(change->host.mode))
+    if (changed && change->base && S_ISDIR(change->mode) && S_ISDIR(change->host.mode))
         host_changed = !same_kind_and_permissions(change->base->mode, change->host.mode);
     /* This is kept for an unchanged copy too, which hides the host's edit all the same. */
     bool hides = changed || (change->upper.mode && !S_ISDIR(change->mode) && !change->same_as_host);

@@ -39,7 +39,7 @@ static int overwrite_journal(int layer, const void *bytes, size_t length)
     void *padded = memcpy(allocate(status.st_size, 1), bytes, length);
     if (file_write_all(file, padded, status.st_size) < 0 || ftruncate(file, (off_t)length) < 0)
         return -1;
-    return fsync(file);
+    return fsync(file) < 0 ? -1 : 1;
 }
 
 int records_store(int layer, const struct overlay_journal *journal)

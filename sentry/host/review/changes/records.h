@@ -9,7 +9,10 @@
  * intact was loaded, or what overlay_journal_load fails with.
  */
 MUST_CHECK int records_load(int directory, struct overlay_journal *journal);
-/* Replaces the journal durably, even on a full disk if it does not grow. -1 with errno set. */
+/*
+ * Replaces the journal durably, or returns -1 with errno set. On a full disk, if it does not grow,
+ * it is overwritten, under its other name too; that returns 1.
+ */
 MUST_CHECK int records_store(int layer, const struct overlay_journal *journal);
 
 const char *base_path(const struct overlay_record *lower);

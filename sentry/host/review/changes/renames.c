@@ -29,7 +29,7 @@ static struct originals list_originals(const struct changes *set)
 {
     struct originals originals = {0};
     CHANGES_FOR_EACH(change, set) {
-        if (!change->base || !(change->base->flags & OVERLAY_HIDDEN))
+        if (!change->base || (change->mode && !(change->base->flags & OVERLAY_HIDDEN)))
             continue;
         originals.items = grow(originals.items, originals.count, sizeof *originals.items);
         originals.items[originals.count++] = change;

@@ -129,12 +129,26 @@ static int compare_listed(const void *left, const void *right)
     return strcmp(((const struct listed *)left)->name, ((const struct listed *)right)->name);
 }
 
-static int list_children(struct scan *scan, const struct change *change, bool hidden,
+static int list_upper(struct changes *set, const char *path, struct tree_listing *listing)
+{
+    struct statx status;
+    if (tree_list(&set->upper, path, listing) < 0)
+        return -1;
+    /* A directory can be readable and not searchable. */
+    return listing->count
+               ? tree_stat(&set->upper, path_child(path, listing->items[0].name), &status)
+               : 0;
+}
+
+static int list_children(struct scan *scan, struct change *change, bool hidden,
                          struct tree_listing *listing)
 {
     struct changes *set = scan->set;
-    if (S_ISDIR(change->upper.mode) && tree_list(&set->upper, change->path, listing) < 0)
-        return error_set_errno("list the sandbox's", change->path);
+    if (S_ISDIR(change->upper.mode) && list_upper(set, change->path, listing) < 0) {
+        change->unreadable = text_format("the sandbox's directory cannot be read: %m");
+        listing->count = 0;
+        return 0;
+    }
     if (S_ISDIR(change->host.mode) && !hidden)
         list_hidden(scan, change->path, listing);
     else if (S_ISDIR(change->host.mode) && tree_list(&set->host, change->path, listing) < 0)

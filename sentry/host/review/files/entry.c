@@ -6,12 +6,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #define ACCESS_ACL "system.posix_acl_access"
+#define WRITER_PAUSE_MICROSECONDS 2000
+#define WRITER_PAUSES_MAX 500 /* for all files together */
+#define WRITER_PAUSES_A_FILE 100
 #define READING (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 struct entry entry_in(struct tree *tree, const char *path)
@@ -173,6 +177,18 @@ void entry_recover_swap(struct entry temporary, const char *name)
     struct entry aside = aside_of(temporary);
     if (entry_exists(aside) && entry_move(aside, temporary) < 0)
         entry_move(aside, (struct entry){temporary.directory, name});
+}
+
+/* A read lease is refused while there is a writer. Its signal is made one that does nothing. */
+void file_await_writers(struct tree *tree, const char *path)
+{
+    static int paused;
+    CLOSED int file = tree_open_file(tree, path);
+    if (file < 0 || fcntl(file, F_SETSIG, SIGURG) < 0)
+        return;
+    for (int end = MIN(paused + WRITER_PAUSES_A_FILE, WRITER_PAUSES_MAX);
+         paused < end && fcntl(file, F_SETLEASE, F_RDLCK) < 0 && errno == EAGAIN; paused++)
+        usleep(WRITER_PAUSE_MICROSECONDS);
 }
 
 bool file_is_locked(struct tree *tree, const char *path)

@@ -33,5 +33,7 @@ void entry_recover_swap(struct entry temporary, const char *name);
 bool file_has_attributes(int file);
 /* Gives a new file the extended attributes and the ACL of another, but not its capabilities. */
 int file_copy_attributes(int from, int to);
+/* Gives a program that has the regular file open for writing a moment to finish. */
+void file_await_writers(struct tree *tree, const char *path);
 /* Whether another process holds a lock of either kind on the regular file. */
 bool file_is_locked(struct tree *tree, const char *path);

@@ -6,17 +6,20 @@
 #include <limits.h>
 #include <string.h>
 
-/* git stops at a path that leads through a symlink, or that it cannot examine. */
-static bool can_be_asked(const struct change *change)
+/* git stops at a path through a symlink, and another repository has rules of its own. */
+static bool shuts_out_rules(struct changes *set, const struct change *change)
 {
-    if (!change->parent || change->git_directory || strlen(change->path) >= PATH_MAX / 2 ||
-        change->risk.level == RISK_HELD || (S_ISLNK(change->host.mode) && S_ISDIR(change->mode)))
+    if (change->end == change->index + 1 || !change->parent)
         return false;
-    for (const struct change *above = change->parent; above; above = above->parent) {
-        if (S_ISLNK(above->host.mode))
-            return false;
-    }
-    return change->kind != CHANGE_NONE || change->changed_below;
+    return S_ISLNK(change->host.mode) ||
+           (S_ISDIR(change->host.mode) && tree_type(&set->host, path_child(change->path, ".git")));
+}
+
+static bool can_be_hidden(const struct change *change)
+{
+    return change->parent && !change->git_directory && strlen(change->path) < PATH_MAX / 2 &&
+           change->risk.level != RISK_HELD &&
+           (change->kind != CHANGE_NONE || change->changed_below);
 }
 
 /* Returns whether the host has a file that this marked. */
@@ -54,10 +57,13 @@ static int ask_git(struct changes *set, const struct git *git, const struct stri
 int changes_find_ignored(struct changes *set, const char *git_directory)
 {
     struct strings paths = {0};
-    CHANGES_FOR_EACH(change, set) {
-        bool is_directory = S_ISDIR(change->mode ? change->mode : change->host.mode);
-        /* The dot keeps a name from being read as a pathspec's magic. */
-        if (can_be_asked(change))
+    for (size_t i = 0; i < set->count; i++) {
+        const struct change *change = set->items[i];
+        bool is_directory =
+            S_ISDIR(change->mode ? change->mode : change->host.mode) && !S_ISLNK(change->host.mode);
+        if (shuts_out_rules(set, change))
+            i = change->end - 1;
+        else if (can_be_hidden(change)) /* the dot keeps a name from being a pathspec's magic */
             strings_add(&paths, text_format("./%s%s", change->path, is_directory ? "/" : ""));
     }
     git_distrust(set->place.host);

@@ -68,6 +68,8 @@ static const char *check_placed(struct undo *undo, struct step *step, struct tim
     if (tree_stat(&undo->host, step->path, &now) < 0 || !step_left(step, &now) ||
         (record->mode && !S_ISDIR(record->mode) && is_after(now.stx_ctime, settled)))
         return "the host has changed it since";
+    if (!step_swaps(step) && mode_permissions(now.stx_mode) != mode_permissions(record->mode))
+        return "the host has changed its mode since";
     if (S_ISREG(record->mode) && file_is_locked(&undo->host, step->path))
         return "a program on the host has it locked";
     if (step_swaps(step) && record->before.mode && !S_ISDIR(record->before.mode) &&

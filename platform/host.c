@@ -7,21 +7,32 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <time.h>
 
 #define EXPECTED_DESCRIPTORS 2048
+#define KEPT_DESCRIPTORS_MAX 64
 
 static int polling_epoll = -1;
 static size_t descriptor_limit = EXPECTED_DESCRIPTORS;
+static bool descriptors_are_scarce;
 static int file_events = -EBADF;
+static int random_device = -EBADF;
+
+void host_open_random(void)
+{
+    if (random_device < 0)
+        random_device = HOST(openat, AT_FDCWD, "/dev/urandom", O_RDONLY | O_CLOEXEC);
+}
 
 void host_start(void)
 {
     file_events = HOST(inotify_init1, IN_CLOEXEC | IN_NONBLOCK);
     polling_epoll = HOST(epoll_create1, EPOLL_CLOEXEC);
+    host_limits_learn();
     if (polling_epoll < 0)
         report_fatal("the host has no descriptors to spare; close some programs and try again");
     struct rlimit files;
@@ -37,6 +48,32 @@ size_t host_descriptor_limit(void)
     return descriptor_limit;
 }
 
+/* The host gives out the lowest free number, so the highest few can be kept from guests' files. */
+static int first_kept_descriptor(void)
+{
+    return (int)(descriptor_limit - MIN(descriptor_limit / 8, KEPT_DESCRIPTORS_MAX));
+}
+
+int host_note_file(int descriptor)
+{
+    if (descriptor >= first_kept_descriptor() - 1)
+        __atomic_store_n(&descriptors_are_scarce, true, __ATOMIC_RELAXED);
+    return descriptor;
+}
+
+bool host_has_room_for_file(void)
+{
+    if (!__atomic_load_n(&descriptors_are_scarce, __ATOMIC_RELAXED))
+        return true;
+    int lowest = HOST(fcntl, polling_epoll, F_DUPFD_CLOEXEC, 0);
+    if (lowest < 0)
+        return false;
+    host_close(lowest);
+    if (lowest < first_kept_descriptor() / 2)
+        __atomic_store_n(&descriptors_are_scarce, false, __ATOMIC_RELAXED);
+    return lowest < first_kept_descriptor();
+}
+
 ssize_t host_read(int descriptor, void *buffer, size_t length, int64_t offset, int flags)
 {
     struct iovec vector = {buffer, length};
@@ -46,7 +83,7 @@ ssize_t host_read(int descriptor, void *buffer, size_t length, int64_t offset, i
 ssize_t host_write(int descriptor, const void *buffer, size_t length, int64_t offset, int flags)
 {
     struct iovec vector = {(void *)buffer, length};
-    return HOST(pwritev2, descriptor, &vector, 1, offset, 0, flags);
+    return host_name_limit(HOST(pwritev2, descriptor, &vector, 1, offset, 0, flags));
 }
 
 int64_t host_seek(int descriptor, int64_t offset, int whence)
@@ -63,7 +100,11 @@ int host_open(int directory, const char *name, int flags, mode_t mode)
 {
     if ((flags & O_TRUNC) || (flags & O_ACCMODE) == O_ACCMODE)
         return -EINVAL;
-    return HOST(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY, mode);
+    if (!host_has_room_for_file())
+        return -EMFILE;
+    int result = HOST(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NOCTTY, mode);
+    /* The caller may have idle descriptors to give up. */
+    return result == -EMFILE ? result : host_name_limit(host_note_file(result));
 }
 
 int host_stat(int directory, const char *name, struct statx *status)
@@ -90,17 +131,17 @@ ssize_t host_read_link(int directory, const char *name, char *buffer, size_t len
 
 int host_make_directory(int directory, const char *name, mode_t mode)
 {
-    return HOST(mkdirat, directory, name, mode);
+    return host_name_limit(HOST(mkdirat, directory, name, mode));
 }
 
 int host_symlink(const char *text, int directory, const char *name)
 {
-    return HOST(symlinkat, text, directory, name);
+    return host_name_limit(HOST(symlinkat, text, directory, name));
 }
 
 int host_link(int from_directory, const char *from, int to_directory, const char *to)
 {
-    return HOST(linkat, from_directory, from, to_directory, to, 0);
+    return host_name_limit(HOST(linkat, from_directory, from, to_directory, to, 0));
 }
 
 int host_unlink(int directory, const char *name, int flags)
@@ -113,7 +154,7 @@ int host_rename(int from_directory, const char *from, int to_directory, const ch
 {
     if (flags > 2)
         return -EINVAL;
-    return HOST(renameat2, from_directory, from, to_directory, to, flags);
+    return host_name_limit(HOST(renameat2, from_directory, from, to_directory, to, flags));
 }
 
 int host_set_mode(int descriptor, mode_t mode)
@@ -149,38 +190,43 @@ int host_set_times(int descriptor, const struct timespec times[2])
 
 int host_truncate(int descriptor, int64_t length)
 {
-    return HOST(ftruncate, descriptor, length);
+    return host_name_limit(HOST(ftruncate, descriptor, length));
 }
 
 int host_allocate(int descriptor, int mode, int64_t offset, int64_t length)
 {
-    return HOST(fallocate, descriptor, mode, offset, length);
+    return host_name_limit(HOST(fallocate, descriptor, mode, offset, length));
 }
 
 int host_sync(int descriptor)
 {
-    return HOST(fsync, descriptor);
+    return host_name_limit(HOST(fsync, descriptor));
 }
 
 ssize_t host_copy_range(int from, int64_t *from_offset, int to, int64_t *to_offset, size_t length)
 {
-    return HOST(copy_file_range, from, from_offset, to, to_offset, length, 0);
+    return host_name_limit(HOST(copy_file_range, from, from_offset, to, to_offset, length, 0));
 }
 
 int host_control(int descriptor, int command, long argument)
 {
-    return HOST(fcntl, descriptor, command, argument);
+    return host_name_limit(HOST(fcntl, descriptor, command, argument));
+}
+
+int host_flock(int descriptor, int operation)
+{
+    return HOST(flock, descriptor, operation | LOCK_NB);
 }
 
 int host_memory_file(const char *name)
 {
-    return HOST(memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    return host_name_limit(HOST(memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
 }
 
 long host_map(void *address, size_t length, int protection, int flags, int descriptor,
               int64_t offset)
 {
-    return HOST(mmap, address, length, protection, flags, descriptor, offset);
+    return host_name_limit(HOST(mmap, address, length, protection, flags, descriptor, offset));
 }
 
 int host_unmap(void *address, size_t length)
@@ -226,7 +272,10 @@ void host_unwatch_file(int watch)
 
 ssize_t host_receive(int descriptor, struct msghdr *message, int flags)
 {
-    return HOST(recvmsg, descriptor, message, flags);
+    ssize_t length = HOST(recvmsg, descriptor, message, flags);
+    if (length >= 0 && (message->msg_flags & MSG_CTRUNC))
+        host_name_limit(-EMFILE);
+    return length;
 }
 
 int host_shutdown(int descriptor, int how)
@@ -249,10 +298,12 @@ uint32_t host_poll(int descriptor)
 
 void host_random(void *buffer, size_t length)
 {
+    host_open_random();
     for (size_t done = 0; done < length;) {
-        long count = HOST(getrandom, (char *)buffer + done, length - done, 0);
-        if (count < 0 && count != -EINTR)
-            report_fatal("the host gives no random bytes (errno %ld)", -count);
+        long count =
+            host_read(random_device, (char *)buffer + done, length - done, HOST_POSITION, 0);
+        if (count <= 0 && count != -EINTR)
+            report_fatal("the host gives no random bytes (errno %ld); check /dev/urandom", -count);
         done += MAX(count, 0);
     }
 }

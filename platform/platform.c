@@ -84,6 +84,7 @@ unsigned platform_confine(void)
         report_fatal("a container's sentry needs user, mount, pid and network namespaces; check "
                      "the sysctl user.max_user_namespaces");
     } else {
+        host_open_random();
         confine_open_sources();
         tie_guests_to_sentry();
     }

@@ -25,6 +25,14 @@ int64_t host_seek(int descriptor, int64_t offset, int whence);
 void host_close(int descriptor);
 /* How many descriptors the sentry may have open. */
 size_t host_descriptor_limit(void);
+/*
+ * The last few descriptors are kept for making processes and lending them files, where a failure
+ * would kill a guest. host_open sees to that. Other files ask first, and pass what they got.
+ */
+bool host_has_room_for_file(void);
+int host_note_file(int descriptor);
+/* Returns the result. If a limit of the host's explains it, the summary will name that. */
+long host_name_limit(long result);
 
 /* name is one component. Adds O_NOFOLLOW, O_CLOEXEC and O_NOCTTY. O_TRUNC is refused. */
 int host_open(int directory, const char *name, int flags, mode_t mode);
@@ -54,8 +62,10 @@ int host_set_mode_at(int directory, const char *name, mode_t mode);
 int host_set_times_at(int directory, const char *name, const struct timespec times[2]);
 int host_make_node(int directory, const char *name, mode_t mode); /* a FIFO or a socket */
 
-/* command is F_DUPFD_CLOEXEC, F_GETFL, F_ADD_SEALS or F_GET_SEALS. */
+/* command is F_DUPFD_CLOEXEC, F_GETFL, F_ADD_SEALS, F_GET_SEALS, F_OFD_SETLK or F_OFD_GETLK. */
 int host_control(int descriptor, int command, long argument);
+/* It does not wait. */
+int host_flock(int descriptor, int operation);
 /* An empty, sealable file in memory. */
 int host_memory_file(const char *name);
 /* Returns the address, or a negative errno. */

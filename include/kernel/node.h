@@ -127,6 +127,8 @@ struct node_operations {
     int (*open)(struct file *file);
     /* Stores the changes, which the VFS then makes in node->attributes. Times may be UTIME_NOW. */
     int (*set_attributes)(struct dentry *dentry, const struct attributes *wanted, unsigned changes);
+    /* A host descriptor for locks that must bind the host's programs too, or -EOPNOTSUPP. */
+    int (*lockable)(struct dentry *dentry);
     /* The node's last reference has gone. The VFS frees the node. */
     void (*release)(struct node *node);
 

@@ -49,3 +49,6 @@ MUST_CHECK int file_truncate(struct file *file, int64_t length);
  */
 MUST_CHECK int vfs_create_socket_node(const char *path, uint64_t *key);
 MUST_CHECK int vfs_find_socket_node(const char *path, uint64_t *key);
+
+/* The host is short of memory, so for a second the files in memory may not grow. */
+void vfs_note_memory_shortage(void);

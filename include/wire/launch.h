@@ -112,12 +112,14 @@ enum control_kind {
     CONTROL_UNWIND_DATA,
     /* values[0] is a guest's pid as the sentry sees it, and [1] the address of a page. */
     CONTROL_RESIDENCY_QUERY,
+    CONTROL_NEW_PROCESS, /* of the host's; those of the next NEW_PROCESS_MILLISECONDS go untold */
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] is the signal, and values[1] an enum signal_reach */
     CONTROL_USAGE,  /* one answer a query, in order, indexed by enum usage_value; 0s if unknown */
     /* To a query of residency, CONTROL_USAGE gives a bit for each of the next RESIDENCY_PAGES. */
     CONTROL_RELEASE,
+    CONTROL_MEMORY_SHORT, /* on the host; it is repeated for as long as that lasts */
     /* Before the release or the join, on the command's own channel. A descriptor comes with it, and
      * becomes the next of 3, 4 and so on; values[0] is 1 for a file, and 0 for a pipe's kind. */
     CONTROL_DESCRIPTOR,
@@ -165,6 +167,7 @@ enum wall {
     WALL_NAMESPACES = 2,
 };
 
+#define NEW_PROCESS_MILLISECONDS 500L
 #define RESIDENCY_PAGES 512
 #define CONTROL_DESCRIPTORS_MAX 64
 #define CONTROL_TEXT_MAX 4096

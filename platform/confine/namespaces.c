@@ -98,6 +98,16 @@ static bool attach_source(int root, size_t number)
     return true;
 }
 
+/* Root owns the device, so on a writable mount the descriptor could change its mode. */
+static void open_random_device(void)
+{
+    static const char *const mounts[] = {"/dev/urandom", "/dev"};
+    struct mount_attr attributes = {.attr_set = MOUNT_ATTR_RDONLY};
+    for (size_t i = 0; i < ARRAY_SIZE(mounts) && geteuid() == 0; i++)
+        HOST(mount_setattr, AT_FDCWD, mounts[i], 0, &attributes, sizeof(attributes));
+    host_open_random();
+}
+
 /* chroot is enough: the filter has no call that could undo it, and no descriptor leads outside. */
 static bool build_root(void)
 {
@@ -111,6 +121,7 @@ static bool build_root(void)
             return false;
         source_set_descriptor(i, tree);
     }
+    open_random_device();
     if (HOST(move_mount, root, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return false;
     for (size_t i = 0; i < sources_count(); i++) {

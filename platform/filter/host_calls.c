@@ -16,6 +16,7 @@
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -78,7 +79,7 @@ const struct host_call host_calls[] = {
            .pins = {HOST_PIN(2, HOST_INT, MADV_DONTNEED)}),
     SENTRY(brk, .reason = "its heap"),
     SENTRY(close, .reason = "descriptors"),
-    SENTRY(preadv2, .reason = "files, standard input and channels"),
+    SENTRY(preadv2, .reason = "files, standard input, channels and random bytes"),
     SENTRY(pwritev2, .reason = "files, standard output and channels"),
     SENTRY(lseek, .reason = "holes in files, and standard streams that are files"),
     SENTRY(openat, .reason = "files", .pinned = "O_NOFOLLOW; no O_TRUNC or access mode 3",
@@ -109,6 +110,12 @@ const struct host_call host_calls[] = {
     SENTRY(inotify_rm_watch, .reason = "ending those watches"),
     SENTRY(fcntl, .reason = "duplicates and seals", .pinned = "four commands",
            .pins = {HOST_PIN(1, HOST_INT, F_DUPFD_CLOEXEC, F_GETFL, F_ADD_SEALS, F_GET_SEALS)}),
+    SENTRY(fcntl, .reason = "locks on files that the host shares",
+           .pinned = "open-file locks, with no wait",
+           .pins = {HOST_PIN(1, HOST_INT, F_OFD_SETLK, F_OFD_GETLK)}),
+    SENTRY(
+        flock, .reason = "the same", .pinned = "no wait",
+        .pins = {HOST_PIN(1, HOST_INT, LOCK_SH | LOCK_NB, LOCK_EX | LOCK_NB, LOCK_UN | LOCK_NB)}),
     SENTRY(memfd_create, .reason = "slots and tmpfs", .pinned = "no huge pages",
            .pins = {HOST_PIN(1, HOST_INT & ~0xbUL, 0)}),
     SENTRY(ioctl, .reason = "approving guests' host calls", .pinned = "seccomp notifications",
@@ -128,7 +135,6 @@ const struct host_call host_calls[] = {
     SENTRY(process_vm_readv, .reason = "guest memory"),
     SENTRY(process_vm_writev, .reason = "guest memory"),
     SENTRY(clock_gettime, .reason = "guests' CPU time"),
-    SENTRY(getrandom, .reason = "random bytes"),
 
     SENTRY(fchownat, .reason = "owners that the engine can see", .container = true,
            .pinned = "AT_SYMLINK_NOFOLLOW",

@@ -153,8 +153,19 @@ void space_put(struct space *space)
     free(space);
 }
 
+/* interpose watches the memory only while it knows a process to be running. */
+static void announce_process(void)
+{
+    static int64_t quiet_until;
+    if (clock_monotonic() < quiet_until)
+        return;
+    quiet_until = deadline_after(NEW_PROCESS_MILLISECONDS * (NANOSECONDS_PER_SECOND / 1000));
+    report_send(&(struct control_message){.kind = CONTROL_NEW_PROCESS});
+}
+
 int space_create(unsigned index, struct thread **thread)
 {
+    announce_process();
     struct space *space = calloc(1, sizeof(*space));
     if (!space)
         return -ENOMEM;
@@ -229,7 +240,7 @@ static int64_t order_clone(struct thread *parent, enum slot_command command, uin
     if (result > 0 && approval.used)
         return result;
     if (result == -EAGAIN)
-        report_limit("the host's own limit on processes");
+        report_limit("processes and threads (the host's ulimit -u, or its cgroup's pids.max)");
     return result == -ESRCH || result == -ENOMEM ? result : -EAGAIN;
 }
 
@@ -354,6 +365,7 @@ static void note_death(pid_t pid, int status, const struct rusage *usage)
         space->reaped = true;
         space->host_status = status;
         space->host_usage = *usage;
+        host_name_cpu_limit(status, usage);
         uncharge(space, space->charge);
         sweep_retired(space);
         list_remove(&space->link);

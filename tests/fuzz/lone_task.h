@@ -218,6 +218,7 @@ void kernel_close_later(int descriptor)
 }
 void kernel_close_now(void) {}
 void report_masked_read(const char *path) {}
+void report_send(const struct control_message *message) {}
 void report_unsupported(const char *format, ...) {}
 void timer_start(struct timer *timer, int64_t deadline) {}
 void timer_cancel(struct timer *timer) {}

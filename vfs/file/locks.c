@@ -3,9 +3,14 @@
  *
  * A node's locks are sorted by their start. One owner's never overlap, and those of one type never
  * touch. A change takes the memory it may need first, so it happens whole or not at all.
+ *
+ * On a file that the host shares, a lock that the sandbox can grant is then asked of the host. The
+ * host tells nobody when its lock goes, short of a blocked thread, so a waiter asks again and
+ * again.
  */
 #include "locks.h"
 
+#include "host_locks.h"
 #include "kernel/caller.h"
 #include "kernel/report.h"
 
@@ -15,6 +20,8 @@
 
 #define LOCKS_MAX 65536
 #define DEADLOCK_STEPS_MAX 64
+#define FIRST_RETRY_NANOSECONDS (NANOSECONDS_PER_SECOND / 4000)
+#define LAST_RETRY_NANOSECONDS (NANOSECONDS_PER_SECOND / 50)
 
 enum lock_kind {
     LOCK_OF_PROCESS, /* the owner is a descriptor table */
@@ -36,6 +43,7 @@ struct node_locks {
     struct list held;
     struct wait_queue changed;
     unsigned users;
+    struct host_lock whole_on_host, ranges_on_host;
 };
 
 struct blocked {
@@ -107,6 +115,80 @@ static int wait_for_room(struct node_locks *locks, const struct lock *wanted, bo
             return error;
     }
     return 0;
+}
+
+/* A write lock needs a descriptor that can write. All that are held so far are read locks. */
+static int move_ranges_on_host(struct node_locks *locks, int descriptor)
+{
+    if (!host_lock_can_write(&(struct host_lock){true, descriptor}))
+        return -ENOLCK;
+    struct host_lock moved = {0};
+    int error = host_lock_open(&moved, descriptor);
+    LIST_FOR_EACH(struct lock, lock, &locks->held, link) {
+        if (!error && lock->kind != LOCK_WHOLE)
+            error = host_lock_set_range(&moved, lock->type, lock->start, lock->last);
+    }
+    host_lock_close(error ? &moved : &locks->ranges_on_host, false);
+    if (!error)
+        locks->ranges_on_host = moved;
+    return error;
+}
+
+/* No other owner in the sandbox is in the way, so the range can take the wanted type throughout. */
+static int take_on_host(struct node_locks *locks, struct file *file, const struct lock *wanted)
+{
+    int descriptor = host_locks_descriptor(file);
+    if (descriptor < 0)
+        return descriptor == -EOPNOTSUPP ? 0 : -ENOLCK;
+    bool whole = wanted->kind == LOCK_WHOLE;
+    struct host_lock *on_host = whole ? &locks->whole_on_host : &locks->ranges_on_host;
+    int error = 0;
+    if (!on_host->open)
+        error = host_lock_open(on_host, descriptor);
+    else if (!whole && wanted->type == F_WRLCK && !host_lock_can_write(on_host))
+        error = move_ranges_on_host(locks, descriptor);
+    if (error)
+        return error;
+    return whole ? host_lock_set_whole(on_host, wanted->type)
+                 : host_lock_set_range(on_host, wanted->type, wanted->start, wanted->last);
+}
+
+/* Gives up the parts of the range that nobody in the sandbox holds. */
+static void release_on_host(struct node_locks *locks, const struct lock *range)
+{
+    bool whole = range->kind == LOCK_WHOLE;
+    struct host_lock *on_host = whole ? &locks->whole_on_host : &locks->ranges_on_host;
+    if (!on_host->open)
+        return;
+    int64_t start = range->start;
+    LIST_FOR_EACH(struct lock, lock, &locks->held, link) {
+        if ((lock->kind == LOCK_WHOLE) != whole || lock->last < start || lock->start > range->last)
+            continue;
+        if (lock->start > start)
+            host_lock_set_range(on_host, F_UNLCK, start, lock->start - 1);
+        if (lock->last >= range->last)
+            return;
+        start = lock->last + 1;
+    }
+    if (whole)
+        host_lock_close(on_host, true);
+    else
+        host_lock_set_range(on_host, F_UNLCK, start, range->last);
+}
+
+static int acquire(struct node_locks *locks, struct file *file, const struct lock *wanted,
+                   bool may_wait)
+{
+    for (int64_t pause = FIRST_RETRY_NANOSECONDS;; pause = MIN(2 * pause, LAST_RETRY_NANOSECONDS)) {
+        int error = wait_for_room(locks, wanted, may_wait);
+        if (!error)
+            error = take_on_host(locks, file, wanted);
+        if (error != -EAGAIN || !may_wait)
+            return error;
+        error = wait_on(&locks->changed, WAIT_ANY, deadline_after(pause));
+        if (error && error != -ETIMEDOUT)
+            return error;
+    }
 }
 
 static struct lock *lock_create(void)
@@ -205,7 +287,7 @@ static int apply(struct node_locks *locks, struct lock wanted)
     return 0;
 }
 
-static int change(struct node *node, const struct lock *wanted, bool may_wait)
+static int change(struct node *node, struct file *file, const struct lock *wanted, bool may_wait)
 {
     if (!node->locks && wanted->type == F_UNLCK)
         return 0;
@@ -213,12 +295,16 @@ static int change(struct node *node, const struct lock *wanted, bool may_wait)
         return -ENOLCK;
     struct node_locks *locks = node->locks;
     locks->users++;
-    int error = wanted->type == F_UNLCK ? 0 : wait_for_room(locks, wanted, may_wait);
+    int error = wanted->type == F_UNLCK ? 0 : acquire(locks, file, wanted, may_wait);
     if (!error)
         error = apply(locks, *wanted);
     if (!--locks->users && list_is_empty(&locks->held)) {
+        host_lock_close(&locks->whole_on_host, true);
+        host_lock_close(&locks->ranges_on_host, false);
         free(locks);
         node->locks = NULL;
+    } else if (error || wanted->type == F_UNLCK) {
+        release_on_host(locks, wanted);
     }
     return error;
 }
@@ -226,7 +312,7 @@ static int change(struct node *node, const struct lock *wanted, bool may_wait)
 static void drop_all(struct node *node, const void *owner, enum lock_kind kind)
 {
     struct lock all = {.owner = owner, .kind = kind, .type = F_UNLCK, .last = INT64_MAX};
-    change(node, &all, false);
+    change(node, NULL, &all, false);
 }
 
 void locks_descriptor_closed(struct node *node, const struct descriptor_table *table)
@@ -245,7 +331,7 @@ int file_set_whole_lock(struct file *file, int type, bool may_wait)
     struct lock wanted = {.owner = file, .kind = LOCK_WHOLE, .type = type, .last = INT64_MAX};
     /* A conversion is not atomic: the old lock goes even if the new one cannot be had. */
     drop_all(file->node, file, LOCK_WHOLE);
-    return change(file->node, &wanted, may_wait);
+    return change(file->node, file, &wanted, may_wait);
 }
 
 static int64_t find_origin(struct file *file, int whence)
@@ -291,7 +377,7 @@ int file_set_range_lock(struct file *file, int descriptor, const struct flock *r
         return -EBADF;
     if (of_file && request->l_pid)
         return -EINVAL;
-    error = change(file->node, &wanted, may_wait);
+    error = change(file->node, file, &wanted, may_wait);
     /* Another thread closed the descriptor meanwhile, so no close would ever drop this lock. */
     if (!error && !of_file && descriptor_table_peek(wanted.owner, descriptor, NULL) != file) {
         locks_descriptor_closed(file->node, wanted.owner);
@@ -307,6 +393,16 @@ static const struct lock *find_own(const struct node_locks *locks, const struct 
             return lock;
     }
     return NULL;
+}
+
+static int test_on_host(struct file *file, const struct lock *wanted, struct flock *answer)
+{
+    const struct node_locks *locks = file->node->locks;
+    int descriptor = locks && locks->ranges_on_host.open ? locks->ranges_on_host.descriptor
+                                                         : host_locks_descriptor(file);
+    if (descriptor < 0)
+        return descriptor == -EOPNOTSUPP ? 0 : -ENOLCK;
+    return host_lock_test(descriptor, wanted->type, wanted->start, wanted->last, answer);
 }
 
 int file_test_range_lock(struct file *file, struct flock *request, bool of_file)
@@ -328,5 +424,5 @@ int file_test_range_lock(struct file *file, struct flock *request, bool of_file)
         request->l_len = found->last == INT64_MAX ? 0 : found->last - found->start + 1;
         request->l_pid = found->pid;
     }
-    return 0;
+    return found || wanted.type == F_UNLCK ? 0 : test_on_host(file, &wanted, request);
 }

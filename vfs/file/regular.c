@@ -3,6 +3,7 @@
 
 #include "kernel/caller.h"
 #include "kernel/host.h"
+#include "kernel/report.h"
 #include "vfs/events/notify.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@ static int regular_check_length(int64_t length)
 {
     if ((uint64_t)length <= caller->limit(RLIMIT_FSIZE))
         return 0;
+    report_limit("file size (ulimit -f, %lu KiB)", caller->limit(RLIMIT_FSIZE) / KIB);
     caller->raise(SIGXFSZ);
     return -EFBIG;
 }
@@ -129,7 +131,8 @@ int64_t regular_seek(struct file *file, int64_t offset, int whence, int64_t size
 
 int regular_memory_file(const char *bytes, size_t length)
 {
-    int descriptor = host_memory_file("file");
+    int descriptor = host_has_room_for_file() ? host_note_file(host_memory_file("file"))
+                                              : (int)host_name_limit(-EMFILE);
     if (descriptor < 0)
         return descriptor == -EMFILE ? -ENFILE : descriptor;
     if (length && host_write(descriptor, bytes, length, 0, 0) != (ssize_t)length) {

@@ -171,6 +171,15 @@ MUST_CHECK int disk_sync_all(struct filesystem *filesystem);
 /* No file that is changed from now on gets an earlier ctime. */
 int64_t disk_present_second(void);
 
+/* disk_lock.c */
+int disk_lockable(struct dentry *dentry);
+
+/* disk_reserve.c. 0, or -ENOSPC if it would leave the host too little. */
+MUST_CHECK int disk_reserve_check_entry(const struct disk *disk);
+MUST_CHECK int disk_reserve_check_copy(const struct disk *disk, const struct attributes *original);
+/* For a file that is open for writing. */
+MUST_CHECK int disk_reserve_check_file(const struct disk_node *node, uint64_t bytes);
+
 /* disk_watch.c */
 void disk_watch(struct dentry *dentry);
 void disk_unwatch(struct node *node);

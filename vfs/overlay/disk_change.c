@@ -324,6 +324,7 @@ const struct node_operations disk_operations = {
     .read_link = disk_read_link,
     .open = disk_open,
     .set_attributes = disk_set_attributes,
+    .lockable = disk_lockable,
     .release = disk_node_release,
     .revalidate = disk_revalidate,
     .create = disk_create,

@@ -78,6 +78,8 @@ static ssize_t disk_write(struct file *file, struct io *io, int64_t *offset, int
     int error = flags & O_APPEND ? refresh_size(file) : 0;
     if (!error)
         error = regular_begin_write(file, io, offset, flags);
+    if (!error)
+        error = disk_reserve_check_file(disk_node_of(file->dentry), io->remaining);
     if (error)
         return error;
     int64_t size = file->node->attributes.size;
@@ -134,6 +136,8 @@ static int disk_allocate(struct file *file, int mode, int64_t offset, int64_t le
     int64_t growth = mode & FALLOC_FL_INSERT_RANGE ? length : MAX(offset + length - size, 0);
     if (mode & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_COLLAPSE_RANGE))
         growth = 0;
+    else if (disk_reserve_check_file(disk_node_of(file->dentry), length) < 0)
+        return -ENOSPC;
     int error = disk_charge(disk_of(file->node), growth);
     if (error)
         return error;

@@ -53,7 +53,9 @@ mode_t disk_host_mode(mode_t mode)
 
 static int make_entry(struct draft *draft, mode_t mode, const char *text, int64_t size)
 {
-    int result = disk_charge(draft->disk, DISK_ENTRY_BYTES + size);
+    int result = disk_reserve_check_entry(draft->disk);
+    if (!result)
+        result = disk_charge(draft->disk, DISK_ENTRY_BYTES + size);
     if (result)
         return result;
     draft->charged = DISK_ENTRY_BYTES + size;
@@ -214,6 +216,8 @@ static int examine_original(struct dentry *dentry, int source, struct statx *low
 static int copy_contents_and_times(const struct draft *draft, int source,
                                    const struct attributes *attributes)
 {
+    if (source >= 0 && disk_reserve_check_copy(draft->disk, attributes) < 0)
+        return -ENOSPC;
     disk_copying = true;
     int error = source < 0 ? 0 : disk_copy_contents(source, draft->descriptor, attributes->size);
     disk_copying = false;

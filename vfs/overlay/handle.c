@@ -2,7 +2,6 @@
 #include "handle.h"
 
 #include "kernel/host.h"
-#include "kernel/report.h"
 #include "kernel/wait.h"
 
 #include <errno.h>
@@ -49,7 +48,7 @@ int handle_open_host(int directory, const char *name, int flags, mode_t mode)
     descriptor = host_open(directory, name, flags, mode);
     if (descriptor != -EMFILE)
         return descriptor;
-    report_limit("files open at once (the host's ulimit -Hn)");
+    host_name_limit(descriptor);
     return -ENFILE;
 }
 

@@ -7,9 +7,11 @@
 #include "host_stream.h"
 
 #include "kernel/host.h"
+#include "vfs/file/reserve.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -17,6 +19,7 @@ struct host_file {
     int descriptor;
     unsigned files;
     const struct file *inherited; /* NULL once that one is closed */
+    uint64_t device;              /* that holds it; 0 if it is a device itself */
 };
 
 struct chunk_move {
@@ -73,6 +76,10 @@ static ssize_t host_file_read(struct file *file, struct io *io, int64_t *offset,
 
 static ssize_t host_file_write(struct file *file, struct io *io, int64_t *offset, int flags)
 {
+    const struct host_file *host = file->object;
+    int error = reserve_check(host->device, host->descriptor, io->remaining, RESERVE_FOR_RECOVERY);
+    if (error)
+        return error;
     return transfer(
         file, io, offset,
         (struct chunk_move){.writes = true, .flags = flags & O_APPEND ? RWF_APPEND : 0});
@@ -116,7 +123,11 @@ static int host_file_truncate(struct file *file, int64_t length)
 
 static int host_file_allocate(struct file *file, int mode, int64_t offset, int64_t length)
 {
-    return host_allocate(descriptor_of(file), mode, offset, length);
+    const struct host_file *host = file->object;
+    int error = mode & FALLOC_FL_PUNCH_HOLE
+                    ? 0
+                    : reserve_check(host->device, host->descriptor, length, RESERVE_FOR_CONTENT);
+    return error ? error : host_allocate(host->descriptor, mode, offset, length);
 }
 
 static long sync_work(void *file)
@@ -172,6 +183,14 @@ static const struct file_operations host_file_operations = {
     .release = host_file_release,
 };
 
+static uint64_t device_of(int descriptor)
+{
+    struct statx status;
+    if (host_stat(descriptor, "", &status) < 0 || !S_ISREG(status.stx_mode))
+        return 0;
+    return makedev(status.stx_dev_major, status.stx_dev_minor);
+}
+
 int host_stream_open_file(int descriptor, struct file **file)
 {
     int flags = host_control(descriptor, F_GETFL, 0);
@@ -185,6 +204,6 @@ int host_stream_open_file(int descriptor, struct file **file)
     if (error)
         free(host);
     else
-        *host = (struct host_file){descriptor, 1, *file};
+        *host = (struct host_file){descriptor, 1, *file, device_of(descriptor)};
     return error;
 }

@@ -11,6 +11,10 @@ struct tmpfs_node {
     bool sealable;
     int64_t charged;
     struct list_link hosted; /* among those that have a descriptor */
+    unsigned opens;
+    struct list_link idle; /* among those of them that are closed */
+    bool packed;           /* the descriptor was given back, and extents hold the data */
+    struct extent *extents;
 };
 
 static inline struct tmpfs_node *tmpfs_node_of(struct node *node)
@@ -27,3 +31,11 @@ MUST_CHECK int tmpfs_refresh(struct dentry *dentry);
 MUST_CHECK int tmpfs_set_text(struct tmpfs_node *node, const char *text);
 void tmpfs_release_contents(struct tmpfs_node *node);
 void tmpfs_count_blocks(struct statfs *usage);
+void tmpfs_adopt_descriptor(struct tmpfs_node *node, int descriptor);
+/* Charges it for what the host says that it holds. */
+void tmpfs_settle(struct tmpfs_node *node);
+
+/* tmpfs_idle.c */
+MUST_CHECK int tmpfs_note_open(struct tmpfs_node *node);
+void tmpfs_note_close(struct tmpfs_node *node);
+void tmpfs_free_extents(struct tmpfs_node *node);

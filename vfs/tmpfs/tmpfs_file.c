@@ -2,12 +2,13 @@
  * The contents of tmpfs files.
  *
  * A small file lives in the sentry's heap, so that it costs no host descriptor. Once it is large,
- * sparse, mapped or sealed it moves to a host file in memory for good, and the host enforces its
+ * sparse, mapped or sealed it moves to a host file in memory, and the host enforces its
  * seals. Such a file is charged for all that is written to it; when the allowance runs out, the
  * host is asked what each really holds.
  */
 #include "kernel/host.h"
 #include "kernel/report.h"
+#include "kernel/vfs.h"
 #include "tmpfs.h"
 #include "vfs/file/regular.h"
 
@@ -19,9 +20,12 @@
 #define DEFAULT_ALLOWANCE_MIN (256 * MIB)
 #define DEFAULT_ALLOWANCE_MAX (8 * GIB)
 #define BLOCK_BYTES 512
+#define SHORTAGE_ALLOWANCE_MIN ((int64_t)(16 * MIB))
+#define SHORTAGE_NANOSECONDS NANOSECONDS_PER_SECOND
 
 static struct list hosted_nodes;
 static int64_t total_charged;
+static int64_t shortage_allowance, shortage_end;
 
 /* Half of what the host had to spare at the start, so that filling it leaves the host alive. */
 static uint64_t default_allowance(void)
@@ -51,7 +55,7 @@ static void set_charge(struct tmpfs_node *node, int64_t bytes)
     node->node.attributes.blocks = page_up(bytes) / BLOCK_BYTES;
 }
 
-static void settle(struct tmpfs_node *node)
+void tmpfs_settle(struct tmpfs_node *node)
 {
     struct statx status;
     if (host_stat(node->descriptor, "", &status) == 0)
@@ -61,13 +65,30 @@ static void settle(struct tmpfs_node *node)
 static void settle_all(void)
 {
     LIST_FOR_EACH(struct tmpfs_node, node, &hosted_nodes, hosted)
-        settle(node);
+        tmpfs_settle(node);
+}
+
+void vfs_note_memory_shortage(void)
+{
+    settle_all();
+    shortage_allowance = MAX(total_charged, SHORTAGE_ALLOWANCE_MIN);
+    shortage_end = deadline_after(SHORTAGE_NANOSECONDS);
+}
+
+static bool shortage_forbids(int64_t bytes)
+{
+    return shortage_end && bytes > shortage_allowance - total_charged &&
+           clock_monotonic() < shortage_end;
 }
 
 static int charge(struct tmpfs_node *node, int64_t bytes)
 {
-    if (bytes > allowance() - total_charged)
+    if (bytes > allowance() - total_charged || shortage_forbids(bytes))
         settle_all();
+    if (shortage_forbids(bytes)) {
+        report_limit("files in memory, such as /tmp (the rest of the memory is left to the host)");
+        return -ENOSPC;
+    }
     if (bytes > allowance() - total_charged) {
         report_limit("files in memory, such as /tmp (%lu MiB; see --memory)", allowance() / MIB);
         return -ENOSPC;
@@ -87,7 +108,7 @@ int tmpfs_refresh(struct dentry *dentry)
 {
     struct tmpfs_node *node = tmpfs_node_of(dentry->node);
     if (node->descriptor >= 0)
-        settle(node);
+        tmpfs_settle(node);
     return 0;
 }
 
@@ -102,6 +123,8 @@ void tmpfs_release_contents(struct tmpfs_node *node)
 {
     set_charge(node, 0);
     free_bytes(node);
+    tmpfs_free_extents(node);
+    list_remove(&node->idle);
     list_remove(&node->hosted);
     if (node->descriptor >= 0)
         host_close(node->descriptor);
@@ -138,6 +161,12 @@ int tmpfs_set_text(struct tmpfs_node *node, const char *text)
     return 0;
 }
 
+void tmpfs_adopt_descriptor(struct tmpfs_node *node, int descriptor)
+{
+    node->descriptor = descriptor;
+    list_append(&hosted_nodes, &node->hosted);
+}
+
 static int move_to_host(struct tmpfs_node *node)
 {
     if (node->descriptor >= 0)
@@ -145,8 +174,7 @@ static int move_to_host(struct tmpfs_node *node)
     int descriptor = regular_memory_file(node->bytes, node->node.attributes.size);
     if (descriptor < 0)
         return descriptor;
-    node->descriptor = descriptor;
-    list_append(&hosted_nodes, &node->hosted);
+    tmpfs_adopt_descriptor(node, descriptor);
     free_bytes(node);
     return node->node.filesystem->read_only ? regular_freeze(descriptor) : 0;
 }
@@ -279,6 +307,11 @@ static long tmpfs_control(struct file *file, int command, uint64_t argument)
     return error ? error : host_control(node->descriptor, F_ADD_SEALS, (unsigned)argument);
 }
 
+static void tmpfs_close(struct file *file)
+{
+    tmpfs_note_close(tmpfs_node_of(file->node));
+}
+
 static const struct file_operations tmpfs_file_operations = {
     .read = tmpfs_read,
     .write = tmpfs_write,
@@ -288,10 +321,13 @@ static const struct file_operations tmpfs_file_operations = {
     .truncate = tmpfs_truncate,
     .allocate = tmpfs_allocate,
     .sync = tmpfs_sync,
+    .release = tmpfs_close,
 };
 
 int tmpfs_open(struct file *file)
 {
-    file->operations = &tmpfs_file_operations;
-    return 0;
+    int error = tmpfs_note_open(tmpfs_node_of(file->node));
+    if (!error)
+        file->operations = &tmpfs_file_operations;
+    return error;
 }

@@ -1,5 +1,6 @@
 /* Starts a sandbox as planned, sees it to its end, and says what the user should know. */
 #include "cgroup.h"
+#include "host_limits.h"
 #include "join.h"
 #include "machine.h"
 #include "sentry/host/store/review.h"
@@ -121,6 +122,9 @@ static void start(const struct plan *plan, const struct store *store,
     describe_view(plan, store, records);
     masks_describe(&plan->masks, records);
     network_describe(parts->network, records);
+    struct strings written = settings_texts(plan->settings, OPTION_RW);
+    strings_add(&written, store->path);
+    parts->reserve = reserve_create(written);
     parts->cgroup = cgroup_enter(settings_number(plan->settings, OPTION_MEMORY));
     sandbox_start(parts, records);
     cgroup_leave(parts->cgroup);
@@ -170,6 +174,7 @@ static void summarize(const struct plan *plan, const struct outcome *outcome)
     summarize_masked_reads(plan, &outcome->masked_reads);
     if (outcome->limits.count > 0)
         notice("limit reached: %s", first_few(&outcome->limits));
+    host_limits_summarize(outcome);
     if (outcome->started && outcome->unsupported.count > 0)
         notice("not supported: %s", first_few(&outcome->unsupported));
 }

@@ -1,7 +1,7 @@
 /*
  * The loop of a running sandbox. The sentry may have been taken over, so what it says is bounded
- * and escaped, and the time and memory limits hold without its help. With nothing to relay and no
- * limit to watch, the loop sleeps.
+ * and escaped, and the time and memory limits hold without its help. With nothing to relay, no
+ * limit to watch and the guests idle, the loop sleeps.
  */
 #include "supervisor.h"
 
@@ -64,6 +64,7 @@ int supervisor_take_signals(struct launch_builder *records)
     for (size_t i = 0; i < ARRAY_SIZE(passed); i++)
         sigaddset(&taken, passed[i]);
     sigaddset(&taken, STALL_TERMINATED);
+    sigaddset(&taken, RESERVE_STIRRED);
     for (int number = 1; number <= SIGSYS; number++) {
         struct sigaction action;
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN)
@@ -122,11 +123,21 @@ static void stop_with_command(struct loop *loop)
     kill(getpid(), SIGCONT);
 }
 
+static void note_stir(const struct loop *loop)
+{
+    if (loop->parts->reserve)
+        reserve_note_stir(loop->parts->reserve, now());
+}
+
 static void pass_signals(struct loop *loop)
 {
     struct signalfd_siginfo arrived;
     while (read(loop->parts->signals, &arrived, sizeof(arrived)) == sizeof(arrived)) {
         int number = (int)arrived.ssi_signo == STALL_TERMINATED ? SIGTERM : (int)arrived.ssi_signo;
+        if (number == RESERVE_STIRRED) {
+            note_stir(loop);
+            continue;
+        }
         if (number == SIGWINCH) {
             streams_resize(loop->parts->streams);
             continue;
@@ -192,6 +203,9 @@ static void handle_message(struct loop *loop, struct control_message *message)
     case CONTROL_LIMIT:
         note(&outcome->limits, "limit", "limit", message->text);
         break;
+    case CONTROL_NEW_PROCESS:
+        note_stir(loop);
+        break;
     case CONTROL_MASKED_READ:
         note(&outcome->masked_reads, "masked-read", "path", message->text);
         break;
@@ -253,6 +267,21 @@ static void sample_memory(struct loop *loop)
     loop->sample_at = now() + MAX(SAMPLE_MILLISECONDS, 10 * (now() - start));
 }
 
+static void note_limit(struct loop *loop, const char *text)
+{
+    if (text)
+        note(&loop->outcome.limits, "limit", "limit", text);
+}
+
+/* Returns when it is due again. */
+static int64_t keep_reserve(struct loop *loop)
+{
+    struct reserve *reserve = loop->parts->reserve;
+    if (reserve && now() >= reserve_due(reserve))
+        note_limit(loop, reserve_serve(reserve, &loop->parts->process, now));
+    return reserve ? reserve_due(reserve) : NEVER;
+}
+
 /* Returns how long poll may sleep. */
 static int serve_clocks(struct loop *loop)
 {
@@ -267,7 +296,8 @@ static int serve_clocks(struct loop *loop)
     loop->over |= now() >= loop->kill_at;
     int64_t next = MIN(loop->sample_at, MIN(loop->terminate_at, loop->kill_at));
     int64_t overdue_at = unwinder_watch(&loop->parts->process, now());
-    next = MIN(next, overdue_at);
+    int64_t reserve_at = keep_reserve(loop);
+    next = MIN(next, MIN(overdue_at, reserve_at));
     int64_t left = next - now();
     return next == NEVER ? -1 : (int)MAX(0, MIN(left, INT_MAX));
 }
@@ -330,6 +360,7 @@ struct outcome supervisor_run(struct supervision *supervision)
     };
     if (timeout)
         stall_set_timeout(timeout);
+    note_stir(&loop);
     while (!loop.over)
         serve_once(&loop);
     if (supervision->control_socket >= 0)
@@ -343,6 +374,8 @@ struct outcome supervisor_run(struct supervision *supervision)
     unwinder_stop();
     if (cgroup_has_killed(supervision->cgroup))
         note_memory_kill(&loop);
+    else if (supervision->reserve)
+        note_limit(&loop, reserve_explain_kills(supervision->reserve));
     cgroup_remove(supervision->cgroup);
     return loop.outcome;
 }

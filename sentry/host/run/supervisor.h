@@ -1,6 +1,7 @@
 /* What interpose does while a sandbox runs: signals, the control channel, relays and limits. */
 #pragma once
 
+#include "reserve.h"
 #include "sandbox.h"
 #include "sentry/host/network/network.h"
 #include "sentry_process.h"
@@ -18,6 +19,7 @@ struct supervision {
     struct streams *streams;
     struct network *network; /* NULL for such a command */
     const char *cgroup;      /* or NULL */
+    struct reserve *reserve; /* or NULL, where an engine sets the limits */
     int signals;
     int control_socket;     /* of join.h, or -1 */
     void (*on_start)(void); /* or NULL */

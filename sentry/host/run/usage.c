@@ -235,8 +235,22 @@ static uint64_t held_bytes(const struct member *guest, bool exact)
            bytes_after(guest->status, "\nVmSwap:");
 }
 
+/* A guest writes to a disk by itself only through a mapping. A tmpfs counts that as memory. */
+static uint64_t written_bytes(const struct member *guest)
+{
+    char text[TEXT_BYTES];
+    read_text(guest->directory, "io", text);
+    return number_after(text, "\nwrite_bytes:", false) + bytes_after(guest->status, "\nRssShmem:");
+}
+
+static uint64_t used_bytes(const struct member *guest, enum usage_kind kind)
+{
+    return kind == USAGE_OF_DISK ? written_bytes(guest)
+                                 : held_bytes(guest, kind == USAGE_OF_MEMORY_EXACTLY);
+}
+
 /* Returns the guests' total. largest gets the directory of the one that holds most, or -1. */
-static uint64_t measure(const struct sentry_process *process, bool exact, int *largest)
+static uint64_t measure(const struct sentry_process *process, enum usage_kind kind, int *largest)
 {
     uint64_t total = 0;
     uint64_t most = 0;
@@ -246,7 +260,7 @@ static uint64_t measure(const struct sentry_process *process, bool exact, int *l
         return 0;
     struct member guest;
     for (pid_t pid; (pid = member_next(&guest, listing, process->group));) {
-        uint64_t bytes = pid == process->sentry ? 0 : held_bytes(&guest, exact);
+        uint64_t bytes = pid == process->sentry ? 0 : used_bytes(&guest, kind);
         total += bytes;
         int unused = guest.directory;
         if (bytes > most) {
@@ -261,16 +275,49 @@ static uint64_t measure(const struct sentry_process *process, bool exact, int *l
     return total;
 }
 
-bool usage_enforce_memory(const struct sentry_process *process, uint64_t limit)
+uint64_t usage_total(const struct sentry_process *process, enum usage_kind kind)
 {
     int largest;
-    bool over = measure(process, false, &largest) > limit;
-    if (over) {
-        close(largest);
-        over = measure(process, true, &largest) > limit &&
-               syscall(SYS_pidfd_send_signal, largest, SIGKILL, NULL, 0) == 0;
-    }
+    uint64_t total = measure(process, kind, &largest);
     if (largest >= 0)
         close(largest);
-    return over;
+    return total;
+}
+
+static bool kill_largest_above(const struct sentry_process *process, enum usage_kind kind,
+                               uint64_t limit)
+{
+    int largest;
+    bool killed = measure(process, kind, &largest) > limit &&
+                  syscall(SYS_pidfd_send_signal, largest, SIGKILL, NULL, 0) == 0;
+    if (largest >= 0)
+        close(largest);
+    return killed;
+}
+
+bool usage_kill_largest(const struct sentry_process *process, enum usage_kind kind)
+{
+    return kill_largest_above(process, kind, 0);
+}
+
+bool usage_enforce_memory(const struct sentry_process *process, uint64_t limit)
+{
+    return usage_total(process, USAGE_OF_MEMORY) > limit &&
+           kill_largest_above(process, USAGE_OF_MEMORY_EXACTLY, limit);
+}
+
+int usage_each_process(const struct sentry_process *process, int (*visit)(pid_t pid, void *context),
+                       void *context)
+{
+    DIR *listing = list(AT_FDCWD, "/proc");
+    if (!listing)
+        return -1;
+    int result = 0;
+    for (const struct dirent *entry; result == 0 && (entry = readdir(listing));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && getpgid(pid) == process->group)
+            result = visit(pid, context);
+    }
+    closedir(listing);
+    return result;
 }

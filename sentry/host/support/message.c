@@ -1,7 +1,9 @@
 /* Lines for the user. Each is escaped and leaves in one write, so it cannot drive a terminal. */
 #include "host/support.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static void (*diversion)(const char *message, bool fatal);
@@ -14,6 +16,9 @@ void messages_divert(void (*function)(const char *message, bool fatal))
 PRINTF_LIKE(2, 0) static void print_line(bool fatal, const char *format, va_list arguments)
 {
     const char *message = text_format_list(format, arguments);
+    struct rlimit files;
+    if (fatal && errno == EMFILE && getrlimit(RLIMIT_NOFILE, &files) == 0)
+        message = text_format("%s; raise ulimit -n, which is %lu", message, files.rlim_cur);
     if (diversion) {
         diversion(message, fatal);
         return;

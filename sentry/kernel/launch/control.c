@@ -2,6 +2,7 @@
 
 #include "kernel/host.h"
 #include "kernel/report.h"
+#include "kernel/vfs.h"
 #include "platform/platform.h"
 #include "sentry/kernel/task/life.h"
 #include "sentry/kernel/trace/tracing.h"
@@ -149,6 +150,8 @@ bool control_read(struct command *command)
             take_usage(&message);
         else if (message.kind == CONTROL_RELEASE)
             command_release();
+        else if (message.kind == CONTROL_MEMORY_SHORT)
+            vfs_note_memory_shortage();
     }
 }
 

@@ -50,8 +50,11 @@ static int check(const struct task *parent, uint64_t flags)
     if (error)
         return error;
     if (task_count() >= parent->process->limits[RLIMIT_NPROC].rlim_cur &&
-        parent->credentials->uid != 0 && !caller_is_capable(CAP_SYS_RESOURCE))
+        parent->credentials->uid != 0 && !caller_is_capable(CAP_SYS_RESOURCE)) {
+        report_limit("processes and threads (ulimit -u %lu)",
+                     parent->process->limits[RLIMIT_NPROC].rlim_cur);
         return -EAGAIN;
+    }
     return signal_is_pending(parent) ? -ERESTARTNOINTR : 0;
 }
 

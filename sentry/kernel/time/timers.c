@@ -178,6 +178,7 @@ static void reach_limit(struct clock_watch *watch)
     struct process *process = process_find(watch->clock.id);
     struct rlimit *limit = &process->limits[RLIMIT_CPU];
     bool hard = (rlim_t)(watch->seen / NANOSECONDS_PER_SECOND) >= limit->rlim_max;
+    report_limit("CPU time of one process (ulimit -t)");
     if (!hard) {
         limit->rlim_cur++;
         process_timers_watch_limit(process);

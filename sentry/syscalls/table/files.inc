@@ -15,9 +15,9 @@ SYSCALL(close_range, SUPPORT_FULL, "", ARG_INT, ARG_INT, ARG_HEX)
 SYSCALL(dup, SUPPORT_FULL, "", ARG_FD)
 SYSCALL(dup2, SUPPORT_FULL, "", ARG_FD, ARG_FD)
 SYSCALL(dup3, SUPPORT_FULL, "", ARG_FD, ARG_FD, ARG_HEX)
-SYSCALL(fcntl, SUPPORT_PARTIAL, "locks and leases bind only the sandbox; no write hints", ARG_FD,
+SYSCALL(fcntl, SUPPORT_PARTIAL, "leases bind only the sandbox; no write hints", ARG_FD,
         ARG_INT, ARG_HEX)
-SYSCALL(flock, SUPPORT_PARTIAL, "locks bind only the sandbox", ARG_FD, ARG_HEX)
+SYSCALL(flock, SUPPORT_FULL, "", ARG_FD, ARG_HEX)
 SYSCALL(ioctl, SUPPORT_PARTIAL,
         "only the requests of terminals, pipes and sockets, and those common to all files", ARG_FD,
         ARG_HEX, ARG_HEX)

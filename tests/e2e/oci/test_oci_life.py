@@ -84,10 +84,19 @@ class Life(OciCase):
         self.assertEqual((self.workspace / "written").read_text(), "piped\npiped\n")
         self.assertIn("descriptor 3", self.error("exec", "--preserve-fds", "1", "one", "true"))
 
+    def test_locks_on_a_volume_bind_the_host(self):
+        lock = self.write(self.root / "volume/lock")
+        self.config["mounts"].append({"destination": "/volume", "type": "bind", "source": str(lock.parent),
+                                      "options": ["rbind"]})
+        self.native("gcc", "-w", "-static", "-o", self.rootfs / "lock", "-x", "c", "-",
+                    input="int flock(int, int); int main(void) { return flock(0, 2); }")
+        self.start_script("exec < /volume/lock; /lock")
+        self.native("flock", "-n", lock, "true", status=1)
+
     def test_the_terminal_comes_over_the_console_socket_and_follows_its_size(self):
         self.process.update(terminal=True, consoleSize={"height": 30, "width": 90})
         self.save("""stty size; read x; for i in $(seq 99); do stty size | grep -q 30 && sleep 0.1; done
-            stty size; echo got $x""")
+            stty size; printf '\\033]52;c;aGk=\\a\\033[m'; echo got $x""")
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(str(self.root / "console"))
             listener.listen()
@@ -100,7 +109,7 @@ class Life(OciCase):
             self.assertEqual(read_until(screen, b"\n"), b"30 90\r\n")
             termios.tcsetwinsize(screen, (40, 100))
             screen.write(b"it\r")
-            self.assertEqual(read_until(screen, b"got it"), b"it\r\n40 100\r\ngot it")
+            self.assertEqual(read_until(screen, b"got it"), b"it\r\n40 100\r\n\033[mgot it")
             self.assertEqual(self.reap(pid), 0)
 
     def test_pause_holds_everything_and_a_paused_container_can_be_deleted(self):

@@ -30,7 +30,8 @@ struct watched_pool {
     struct room first;
     uint64_t reserve;
     bool is_short;
-    uint64_t held; /* the least that the sandbox has held since then */
+    uint64_t held;      /* the least that the sandbox has held since then */
+    uint64_t available; /* and the most that there has been */
 };
 
 struct reserve {
@@ -132,9 +133,13 @@ static bool enforce(struct watched_pool *watched, struct room room,
     /* Shared memory that a guest has unmapped is on no process's account. */
     uint64_t held = usage_total(process, kind) + room.shared;
     watched->held = was_short ? MIN(watched->held, held) : held;
-    if (room.available >= watched->reserve || held <= watched->held + forgiven)
+    watched->available = was_short ? MAX(watched->available, room.available) : room.available;
+    /* The quick count takes a fork for growth, so the host must have felt it too. */
+    bool has_shrunk = room.available + forgiven <= watched->available || room.available < forgiven;
+    if (room.available >= watched->reserve || held <= watched->held + forgiven || !has_shrunk)
         return false;
     watched->held = held;
+    watched->available = room.available;
     return usage_kill_largest(process, kind);
 }
 
@@ -153,12 +158,20 @@ static const char *describe(const struct watched_pool *watched)
                        size, whose);
 }
 
+/* Not the time of day, which under load would make sampling rarer just when it matters. */
+static int64_t microseconds_worked(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
 const char *reserve_serve(struct reserve *reserve, const struct sentry_process *process,
-                          int64_t (*now)(void))
+                          int64_t now)
 {
     if (!reserve->pools)
         find_pools(reserve);
-    int64_t start = now();
+    int64_t start = microseconds_worked();
     uint64_t pause = QUIET_MILLISECONDS;
     const char *limit = NULL;
     for (size_t i = 0; i < reserve->count; i++) {
@@ -170,14 +183,15 @@ const char *reserve_serve(struct reserve *reserve, const struct sentry_process *
         if (room.total)
             pause = MIN(pause, spare / BYTES_PER_MILLISECOND);
     }
-    /* With many processes all this is slow. Sampling may take a tenth of a core, timers less. */
-    int64_t sampled = now();
-    reserve->due =
-        sampled + MAX(MAX((int64_t)pause, SHORTEST_MILLISECONDS), 10 * (sampled - start));
-    if (sampled >= reserve->quiet_at) {
+    /* With many processes this is slow. Sampling may take a tenth of a core, timers a thousandth.
+     */
+    int64_t sampled = microseconds_worked();
+    reserve->due = now + MAX(MAX((int64_t)pause, SHORTEST_MILLISECONDS), (sampled - start) / 100);
+    if (now >= reserve->quiet_at) {
         if (set_timers(reserve, process))
             reserve->due = INT64_MAX;
-        reserve->quiet_at = now() + MAX(QUIET_MILLISECONDS, 1000 * (now() - sampled));
+        int64_t worked = microseconds_worked() - sampled;
+        reserve->quiet_at = now + MAX(QUIET_MILLISECONDS, worked);
     }
     return limit;
 }

@@ -23,6 +23,6 @@ void reserve_note_stir(struct reserve *reserve, int64_t now);
 int64_t reserve_due(const struct reserve *reserve);
 /* Returns the limit for which it has killed a process, or NULL. */
 const char *reserve_serve(struct reserve *reserve, const struct sentry_process *process,
-                          int64_t (*now)(void));
+                          int64_t now);
 /* At the end: the limit for which the host's kernel has killed meanwhile, or NULL. */
 const char *reserve_explain_kills(const struct reserve *reserve);

@@ -56,6 +56,12 @@ static struct room measure_machine(void)
     };
 }
 
+static uint64_t free_swap(void)
+{
+    char text[TEXT_BYTES];
+    return number_after(read_lines("/proc", "meminfo", text), "\nSwapFree:") * KIB;
+}
+
 /* What the kernel can take back counts as available, as it does in MemAvailable. */
 static struct room measure_cgroup_v1(const char *path)
 {
@@ -65,6 +71,9 @@ static struct room measure_cgroup_v1(const char *path)
     read_lines(path, "memory.stat", text);
     room.shared = number_after(text, "\ntotal_shmem ");
     room.available = left_of(room.total, number_after(text, "\ntotal_rss ") + room.shared);
+    uint64_t with_swap = read_number(path, "memory.memsw.limit_in_bytes");
+    uint64_t swap = with_swap ? left_of(with_swap, room.total) : UNLIMITED;
+    room.available += MIN(free_swap(), left_of(swap, number_after(text, "\ntotal_swap ")));
     return room;
 }
 
@@ -73,9 +82,8 @@ static struct room measure_cgroup_v2(const char *path)
     char text[TEXT_BYTES];
     struct room room = {.total = read_number(path, "memory.max")};
     room.kills = number_after(read_lines(path, "memory.events", text), "\noom_kill ");
-    room.available = MIN(
-        number_after(read_lines("/proc", "meminfo", text), "\nSwapFree:") * KIB,
-        left_of(read_number(path, "memory.swap.max"), read_number(path, "memory.swap.current")));
+    room.available = MIN(free_swap(), left_of(read_number(path, "memory.swap.max"),
+                                              read_number(path, "memory.swap.current")));
     read_lines(path, "memory.stat", text);
     room.shared = number_after(text, "\nshmem ");
     uint64_t cached = number_after(text, "\nactive_file ") +

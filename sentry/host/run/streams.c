@@ -137,6 +137,15 @@ void streams_pump(struct streams *streams, const struct pollfd set[STREAMS_POLL_
     }
 }
 
+bool streams_are_held_up(const struct streams *streams)
+{
+    for (int i = 0; i < STREAMS_COUNT; i++) {
+        if (streams->of[i].relay && terminal_relay_is_held_up(streams->of[i].relay))
+            return true;
+    }
+    return false;
+}
+
 static void each_relay(struct streams *streams, void (*action)(struct terminal_relay *relay))
 {
     for (int i = 0; i < STREAMS_COUNT; i++) {

@@ -34,6 +34,9 @@ void streams_started(struct streams *streams);
 void streams_fill_poll(const struct streams *streams, struct pollfd set[STREAMS_POLL_COUNT]);
 void streams_pump(struct streams *streams, const struct pollfd set[STREAMS_POLL_COUNT]);
 
+/* Whether output waits for a terminal to take it. */
+bool streams_are_held_up(const struct streams *streams);
+
 /* On SIGWINCH. */
 void streams_resize(struct streams *streams);
 /* Before interpose stops itself, and on SIGCONT. */

@@ -278,7 +278,7 @@ static int64_t keep_reserve(struct loop *loop)
 {
     struct reserve *reserve = loop->parts->reserve;
     if (reserve && now() >= reserve_due(reserve))
-        note_limit(loop, reserve_serve(reserve, &loop->parts->process, now));
+        note_limit(loop, reserve_serve(reserve, &loop->parts->process, now()));
     return reserve ? reserve_due(reserve) : NEVER;
 }
 
@@ -293,6 +293,9 @@ static int serve_clocks(struct loop *loop)
         loop->kill_at = now() + GRACE_MILLISECONDS;
         send_signal(loop, SIGTERM, true);
     }
+    /* The sentry still has output for a terminal that the user has paused. */
+    if (loop->has_status && !loop->timed_out && streams_are_held_up(loop->parts->streams))
+        loop->kill_at = now() + WIND_DOWN_MILLISECONDS;
     loop->over |= now() >= loop->kill_at;
     int64_t next = MIN(loop->sample_at, MIN(loop->terminate_at, loop->kill_at));
     int64_t overdue_at = unwinder_watch(&loop->parts->process, now());

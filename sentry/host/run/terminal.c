@@ -254,6 +254,11 @@ static void take_typed(struct terminal_relay *relay)
         hang_up(relay);
 }
 
+bool terminal_relay_is_held_up(const struct terminal_relay *relay)
+{
+    return relay->shown_length > 0;
+}
+
 void terminal_relay_fill_poll(const struct terminal_relay *relay,
                               struct pollfd set[TERMINAL_POLL_COUNT])
 {

@@ -20,6 +20,7 @@ void terminal_relay_fill_poll(const struct terminal_relay *relay,
                               struct pollfd set[TERMINAL_POLL_COUNT]);
 void terminal_relay_pump(struct terminal_relay *relay,
                          const struct pollfd set[TERMINAL_POLL_COUNT]);
+bool terminal_relay_is_held_up(const struct terminal_relay *relay);
 void terminal_relay_resize(struct terminal_relay *relay);
 void terminal_relay_suspend(struct terminal_relay *relay);
 void terminal_relay_resume(struct terminal_relay *relay);

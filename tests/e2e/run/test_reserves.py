@@ -107,13 +107,14 @@ class Memory(NamespaceCase):
 
     def test_a_process_that_grows_while_the_host_is_short_is_killed(self):
         process = self.begin(f"python3 -c '{GROW}'; echo $?")
-        self.set_available(50)
+        self.set_available(20)
         output, errors = process.communicate("\n", 60)
         self.assertEqual(output, "137\n")
         self.assertIn("limit reached: memory (the last 100.0 MiB are left to the host)", errors)
 
-    def test_one_that_does_not_grow_is_left_alone_but_tmp_stops(self):
-        process = self.begin("timeout 0.5 yes > /dev/null; echo small > /tmp/a; "
+    def test_none_is_while_the_host_loses_nothing_more_but_tmp_stops(self):
+        forks = "held = bytes([1]) * (60 << 20); os.fork(); time.sleep(0.5)"
+        process = self.begin(f"python3 -c 'import os, time; {forks}' && echo small > /tmp/a; "
                              "head -c 100M /dev/zero > /tmp/b; echo $?; cat /tmp/a")
         self.set_available(50)
         output, errors = process.communicate("\n", 60)
@@ -137,8 +138,9 @@ class Cgroup(Case):
                 file.write(str(400 * MIB))
         except OSError:
             self.skipTest("no cgroup with the memory controller is delegated to this user")
-        if (self.cgroup / "memory.swap.max").exists():
-            (self.cgroup / "memory.swap.max").write_text("0")
+        for name, value in (("memory.swap.max", 0), ("memory.memsw.limit_in_bytes", 400 * MIB)):
+            if (self.cgroup / name).exists():
+                (self.cgroup / name).write_text(str(value))
 
     def test_its_limit_has_a_reserve_too_after_an_idle_time(self):
         script = f'import time; time.sleep(2.5); held = b"x" * (250 << 20); {GROW}'

@@ -1,6 +1,7 @@
 /* See parse.h. No byte of a request is read before the filter is on. */
 #include "parse.h"
 #include "platform/filter/host_calls.h"
+#include "wire/helper_channel.h"
 
 #include <jansson.h>
 #include <linux/seccomp.h>
@@ -9,8 +10,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
-
-#define CHANNEL 0
 
 static int confine(void)
 {
@@ -25,27 +24,6 @@ static int confine(void)
         prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -1;
     return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &host_filter_parser);
-}
-
-/* This and the next end the process once interpose has gone. */
-static void receive(void *bytes, size_t length)
-{
-    for (size_t done = 0; done < length;) {
-        ssize_t count = read(CHANNEL, (char *)bytes + done, length - done);
-        if (count <= 0)
-            _exit(EXIT_SUCCESS);
-        done += count;
-    }
-}
-
-static void transmit(const void *bytes, size_t length)
-{
-    for (size_t done = 0; done < length;) {
-        ssize_t count = write(CHANNEL, (const char *)bytes + done, length - done);
-        if (count <= 0)
-            _exit(EXIT_FAILURE);
-        done += count;
-    }
 }
 
 static void answer(struct reply reply)

@@ -1,35 +1,13 @@
 /* See filter.h. No byte of a request is read before the process is confined, as the parser is. */
 #include "filter.h"
 #include "platform/filter/host_calls.h"
+#include "wire/helper_channel.h"
 
 #include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-#define CHANNEL 0
-
-/* This and the next end the process once interpose has gone. */
-static void receive(void *bytes, size_t length)
-{
-    for (size_t done = 0; done < length;) {
-        ssize_t count = read(CHANNEL, (char *)bytes + done, length - done);
-        if (count <= 0)
-            _exit(EXIT_SUCCESS);
-        done += count;
-    }
-}
-
-static void transmit(const void *bytes, size_t length)
-{
-    for (size_t done = 0; done < length;) {
-        ssize_t count = write(CHANNEL, (const char *)bytes + done, length - done);
-        if (count <= 0)
-            _exit(EXIT_FAILURE);
-        done += count;
-    }
-}
 
 int main(void)
 {

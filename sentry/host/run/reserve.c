@@ -84,7 +84,7 @@ void reserve_note_stir(struct reserve *reserve, int64_t now)
     delete_timers(reserve);
     reserve->quiet_at = MAX(reserve->quiet_at, now + QUIET_MILLISECONDS);
     if (reserve->due == INT64_MAX)
-        reserve->due = now + (reserve->pools ? 0 : FIRST_MILLISECONDS);
+        reserve->due = now + (reserve->count ? 0 : FIRST_MILLISECONDS);
 }
 
 int64_t reserve_due(const struct reserve *reserve)
@@ -169,7 +169,7 @@ static int64_t microseconds_worked(void)
 const char *reserve_serve(struct reserve *reserve, const struct sentry_process *process,
                           int64_t now)
 {
-    if (!reserve->pools)
+    if (reserve->count == 0)
         find_pools(reserve);
     int64_t start = microseconds_worked();
     uint64_t pause = QUIET_MILLISECONDS;

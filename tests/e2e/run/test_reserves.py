@@ -153,7 +153,8 @@ class Cgroup(Case):
 class HostLimits(Case):
     def under(self, limit, script, status=0):
         return self.native("bash", "-c", f'ulimit {limit} && exec "$@"', "bash",
-                           *self.command("run", "--", "bash", "-c", script), status=status)
+                           *self.command("run", "--", "bash", "-c", script), status=status,
+                           env={"ASAN_OPTIONS": "detect_leaks=0"})  # which would need descriptors itself
 
     def test_closed_files_in_tmp_keep_no_descriptors_and_lose_nothing(self):
         script = """
@@ -171,6 +172,20 @@ class HostLimits(Case):
         self.assertEqual(size, 9 * MIB + 4)
         self.assertLess(used, 110)
         self.assertLess(left, 1024)
+
+    def test_a_closed_file_stays_one_with_its_mapping(self):
+        script = """if True:
+            import ctypes, mmap, os
+            libc = ctypes.CDLL(None)
+            libc.mmap.restype = ctypes.c_void_p
+            with open("/tmp/mapped", "w+b", 0) as file:
+                file.write(b"old")
+                address = libc.mmap(None, 3, mmap.PROT_WRITE, mmap.MAP_SHARED, file.fileno(), 0)
+            os.system("for i in $(seq 40); do head -c 300k /dev/zero > /tmp/$i; done")
+            ctypes.memmove(address, b"new", 3)
+            print(open("/tmp/mapped").read())
+        """
+        self.assertEqual(self.sandbox("python3", "-c", script).stdout, "new\n")
 
     def test_at_the_limit_on_descriptors_opens_fail_and_nobody_is_killed(self):
         result = self.under("-n 200", """while exec {last}> file$((++n)); do :; done

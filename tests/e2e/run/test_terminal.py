@@ -170,16 +170,16 @@ class Shell(ScreenCase):
     def test_screens_look_as_they_do_outside(self):
         self.write("main.c", "/* ✓ 漢字 */\nint main(void) { return 0; }\n")
         vim = "vim -n -u NONE -i NONE -N -c 'syntax on | set number laststatus=2 | vsplit' main.c"
-        tmux = (f'tmux -L inner$$ -f /dev/null new "{vim}; tmux kill-server" '
-                r"\; set status-right end \; renamew w \; splitw -d cat")
+        # vim comes last, so that it is never resized.
+        tmux = (r"tmux -L inner$$ -f /dev/null new -n w cat \; set status-right end \; "
+                f'splitw -b "{vim}; tmux kill-server"')
         for command in (vim, tmux):
             outside = None
             for prefix in ("", "box "):
                 self.enter(f"clear; TERM=xterm-256color {prefix}{command}")
                 self.see(r"main.c +main.c" + (r"[\s\S]*─\n[\s\S]*end\Z" if command == tmux else ""))
                 outside = outside or wait_until(self.capture_at_rest, "the screen is at rest")
-                wait_until(lambda: self.tmux("capture-pane", "-p", "-e") == outside,
-                           f"it looks like:\n{outside}")
+                self.assertEqual(wait_until(self.capture_at_rest, "the screen is at rest"), outside)
                 self.enter(":qa")
                 self.prompt(OUTSIDE)
 

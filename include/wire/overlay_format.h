@@ -44,6 +44,7 @@ enum overlay_flag {
     OVERLAY_NUMBER = 64, /* inode: number counts */
     OVERLAY_FILLED =
         128, /* inode: a copy of a file with content, which the guest has not emptied */
+    OVERLAY_FORMER_NUMBER = 256, /* inode: number only tells which file this is a copy of */
 };
 
 struct overlay_time {

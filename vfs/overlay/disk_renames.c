@@ -10,11 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void free_text(char **text)
-{
-    free(*text);
-}
-
 static char *joined(const char *start, const char *rest)
 {
     char *path = malloc(strlen(start) + strlen(rest) + 1);
@@ -46,11 +41,12 @@ static void collect(struct overlay_journal *records, const char *path, const cha
 {
     size_t length = strlen(path) + 1 + strlen(origin);
     struct overlay_record record = {.kind = OVERLAY_RENAME, .tail_length = length};
-    CLEANUP(free_text) char *tail = length <= OVERLAY_TAIL_MAX ? malloc(length + 1) : NULL;
+    char *tail = length <= OVERLAY_TAIL_MAX ? malloc(length + 1) : NULL;
     if (!tail)
         return;
     stpcpy(stpcpy(tail, path) + 1, origin);
     int lacks_memory UNUSED = overlay_journal_put(records, &record, tail);
+    free(tail);
 }
 
 struct moves {
@@ -62,18 +58,20 @@ static void collect_move(struct moves *moves, const struct dentry *moved, const 
                          const char *to)
 {
     const struct overlay_journal *journal = &disk_of(moved->node)->journal;
-    CLEANUP(free_text) char *origin = origin_of(journal, from);
+    char *origin = origin_of(journal, from);
     if (origin)
         collect(&moves->added, to, origin);
+    free(origin);
     if (!dentry_is_directory(moved))
         return;
     size_t length = strlen(from);
     LIST_FOR_EACH(struct overlay_entry, entry, &journal->renames, link) {
         if (strncmp(entry->tail, from, length) != 0 || entry->tail[length] != '/')
             continue;
-        CLEANUP(free_text) char *path = joined(to, entry->tail + length);
+        char *path = joined(to, entry->tail + length);
         if (path)
             collect(&moves->added, path, overlay_rename_origin(entry));
+        free(path);
         collect(&moves->withdrawn, entry->tail, overlay_rename_origin(entry));
     }
 }
@@ -91,14 +89,15 @@ static void append_all(struct disk *disk, struct overlay_journal *records, uint1
 void disk_record_rename(const struct dentry *from, const struct dentry *to, bool exchanged)
 {
     struct disk *disk = disk_of(from->node);
-    CLEANUP(free_text) char *old_path = disk->overlay ? copy_path(from) : NULL;
-    CLEANUP(free_text) char *new_path = old_path ? copy_path(to) : NULL;
-    if (!new_path)
-        return;
+    char *old_path = disk->overlay ? copy_path(from) : NULL;
+    char *new_path = old_path ? copy_path(to) : NULL;
     struct moves moves = {0};
-    collect_move(&moves, from, old_path, new_path);
-    if (exchanged)
+    if (new_path)
+        collect_move(&moves, from, old_path, new_path);
+    if (new_path && exchanged)
         collect_move(&moves, to, new_path, old_path);
+    free(old_path);
+    free(new_path);
     append_all(disk, &moves.withdrawn, OVERLAY_FORGET);
     append_all(disk, &moves.added, 0);
 }

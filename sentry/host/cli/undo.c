@@ -100,15 +100,14 @@ static const char *path_of(const struct undo *undo, const struct step *step)
     return undo->place.is_git ? path_join(undo->place.host, step->path) : step->path;
 }
 
-/* Lists the steps that the check let through, once they have their outcome. */
-static void add_outcomes(struct report *report, struct undo *undo, const bool *was_open)
+static void add_outcomes(struct report *report, struct undo *undo)
 {
     for (size_t i = 0; i < undo->log.count; i++) {
         const struct step *step = &undo->log.steps[i];
         bool holds_next = i + 1 < undo->log.count && path_below(step[1].path, step->path);
         if (step->failure && (step->reason || !holds_next))
             add_refusal(report, undo, step, path_of(undo, step));
-        else if (was_open[i] && !step->failure && !holds_next)
+        else if (step->is_due && !step->failure && !holds_next)
             strings_add(&report->undone, path_of(undo, step));
     }
 }
@@ -117,17 +116,10 @@ static void reverse_steps(struct review *review, struct undo_record record, stru
 {
     CLEANUP(reversal_close) struct reversal reversal;
     reversal_open(&reversal, review, record);
-    bool *was_open[REVIEW_LAYERS_MAX] = {0};
-    for (size_t i = 0; i < reversal.count; i++) {
-        const struct intent_log *log = &reversal.layers[i].log;
-        was_open[i] = allocate(log->count, sizeof(bool));
-        for (size_t j = 0; j < log->count; j++)
-            was_open[i][j] = undo_is_open(&log->steps[j]);
-    }
     reversal_check(&reversal);
     reversal_perform(&reversal, review);
     for (size_t i = 0; i < reversal.count; i++)
-        add_outcomes(report, &reversal.layers[i], was_open[i]);
+        add_outcomes(report, &reversal.layers[i]);
     const char *left =
         report->refused.count ? text_format("; %zu not undone", report->refused.count) : "";
     if (report->undone.count)

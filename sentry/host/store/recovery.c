@@ -21,12 +21,13 @@ void review_lock(struct review *review)
     }
 }
 
-static void finish_layers(const struct review *review, apply_progress *progress)
+static int finish_layers(const struct review *review, apply_progress *progress)
 {
     for (size_t i = 0; i < review->count; i++) {
         if (intent_log_exists(&review->places[i]) && apply_resume(&review->places[i], progress) < 0)
-            fail("%s; nothing is lost, and the next apply goes on from here", error_message());
+            return -1;
     }
+    return 0;
 }
 
 bool review_finish_interrupted(struct review *review, apply_progress *progress)
@@ -38,7 +39,8 @@ bool review_finish_interrupted(struct review *review, apply_progress *progress)
         reversal_perform(&reversal, review);
         notice("finished an undo that was interrupted");
     }
-    finish_layers(review, progress);
+    if (finish_layers(review, progress) < 0)
+        fail("%s; nothing is lost, and the next apply goes on from here", error_message());
     return undo_store_commit(&review->store);
 }
 
@@ -51,8 +53,11 @@ void review_tidy(struct review *review)
     bool was_locked = review->store.lock >= 0;
     if (!discarding || (!was_locked && !store_try_lock(&review->store)))
         return;
-    finish_layers(review, NULL);
-    undo_store_commit(&review->store);
+    /* list, and a discard of the whole, must work all the same. */
+    if (finish_layers(review, NULL) < 0)
+        notice("cannot finish a discard that was interrupted: %s", error_message());
+    else
+        undo_store_commit(&review->store);
     if (!was_locked)
         store_unlock(&review->store);
 }

@@ -145,6 +145,7 @@ static bool seal(const struct store *store, const char *path)
 {
     write_link(path, SIZE, text_format("%lu", tree_disk_use(path)));
     stamp(path);
+    flush_later(AT_FDCWD, store->path);
     flush_later(AT_FDCWD, path_parent(store->path));
     flush_later(AT_FDCWD, path_parent(path));
     if (flush_directory(path) < 0)

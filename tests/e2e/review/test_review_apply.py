@@ -211,6 +211,15 @@ class DiscardAndList(ReviewCase):
         self.assertEqual(self.shell("ls . folder; cat edit folder/sub/a"),
                          ".:\nedit\nfolder\nkept\n\nfolder:\nsub\nold\nold\n")
 
+    def test_a_copy_shares_its_inode_number_with_no_other_file(self):
+        for name in ("calm", "moved", "back"):
+            self.write(name, "old\n")
+        calm = self.shell("echo new | tee -a calm moved > /dev/null; mv back renamed; stat -c %i calm")
+        (self.workspace / "moved").rename(self.workspace / "elsewhere")
+        self.interpose("discard", "back")
+        self.assertEqual(len(set(self.shell("stat -c %i *").split())), 5)
+        self.assertEqual(self.shell("stat -c %i calm"), calm)
+
     def test_list_gives_size_age_and_state(self):
         self.assertEqual(self.states(), {})
         self.change("head -c 3000000 /dev/urandom > file")

@@ -1,7 +1,7 @@
 """Random file operations give the same tree natively as inside and then applied, and can be undone.
 Random edits by the host and two sandboxes lose no line.
 
-INTERPOSE_SEEDS=200 tries more sequences than the default.
+INTERPOSE_SEEDS=200 tries more sequences than the default, from INTERPOSE_SEED on.
 """
 
 import os
@@ -14,7 +14,8 @@ from review.review_support import ReviewCase, across_file_systems, contents, tre
 
 OPERATIONS = Path(__file__).with_name("review_operations.py").read_text()
 EDITS = Path(__file__).with_name("review_edits.py").read_text()
-SEEDS = int(os.environ.get("INTERPOSE_SEEDS", "10"))
+FIRST_SEED = int(os.environ.get("INTERPOSE_SEED", "0"))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("INTERPOSE_SEEDS", "10")))
 
 
 def operations(seed, count):
@@ -57,7 +58,7 @@ class Property(ReviewCase):
                          self.native(*operations(seed, 60), cwd=self.twin).stdout)
 
     def test_apply_gives_the_native_tree(self):
-        for seed in range(SEEDS):
+        for seed in SEEDS:
             with self.subTest(seed=seed):
                 self.populate(seed)
                 self.run_on_both(seed)
@@ -66,7 +67,7 @@ class Property(ReviewCase):
                 self.assertEqual(self.changes(), {})
 
     def test_applying_parts_between_runs_changes_nothing_for_the_guest(self):
-        for seed in range(SEEDS):
+        for seed in SEEDS:
             with self.subTest(seed=seed):
                 self.populate(seed)
                 rng = random.Random(seed)
@@ -82,7 +83,7 @@ class Property(ReviewCase):
                 self.assertEqual(tree(self.workspace), tree(self.twin))
 
     def test_undo_reverses_any_applies_and_discards(self):
-        for seed in range(SEEDS):
+        for seed in SEEDS:
             with self.subTest(seed=seed):
                 self.populate(seed)
                 rng = random.Random(seed)
@@ -105,7 +106,7 @@ class Property(ReviewCase):
 
     def test_the_host_and_two_sandboxes_lose_no_line(self):
         names = ("one", "two")
-        for seed in range(SEEDS):
+        for seed in SEEDS:
             with self.subTest(seed=seed):
                 remove_tree(self.workspace)
                 remove_tree(self.state / "interpose")

@@ -50,6 +50,12 @@ class Undo(ReviewCase):
             self.assertEqual((self.view(), self.diff()), (view, patch))
         self.assertEqual(tree(self.workspace), self.before)
 
+    def test_a_deletion_that_only_its_directory_recorded(self):
+        self.change("mv opaque away; mkdir opaque")
+        self.interpose("discard", "opaque/a")
+        self.undo()
+        self.assertEqual(self.shell("ls opaque"), "")
+
     def test_a_whole_discard_with_the_private_home(self):
         self.change(SCRIPT + "; echo note > ~/note", flags=["--name", "try"])
         patch = self.diff("--name", "try")

@@ -79,12 +79,11 @@ static const struct change *unit_of(const struct change *change)
     return goes_in_late(change) && !change->keys ? change->git_common : change_unit(change);
 }
 
-static void find_top(struct intent_log *log, const struct change *change)
+static uint32_t top_of(const struct intent_log *log, const struct change *change)
 {
     const struct change *parent = change->parent;
     const struct step *above = parent && parent->step ? &log->steps[parent->step - 1] : NULL;
-    log->steps[change->step - 1].record.top =
-        above && step_swaps(above) ? above->record.top : change->step - 1;
+    return above && step_swaps(above) ? above->record.top : change->step - 1;
 }
 
 struct intent_log intent_log_from_plan(struct changes *set, enum intent_phase phase)
@@ -100,7 +99,7 @@ struct intent_log intent_log_from_plan(struct changes *set, enum intent_phase ph
             continue;
         struct step *step = add_step(&log, (struct step){.record = record, .path = change->path});
         change->step = log.count;
-        find_top(&log, change);
+        step->record.top = top_of(&log, change);
         const struct change *unit = unit_of(change);
         if (unit && !units[unit->index])
             units[unit->index] = change->step;
@@ -114,9 +113,10 @@ void intent_log_revise(struct intent_log *log, const struct changes *set)
     CHANGES_FOR_EACH(change, set) {
         if (!change->step)
             continue;
+        struct step_record *record = &log->steps[change->step - 1].record;
         if (change->verdict != VERDICT_APPROVED)
-            log->steps[change->step - 1].record.flags &= ~STEP_APPLY;
-        find_top(log, change);
+            record->flags &= ~STEP_APPLY;
+        record->top = top_of(log, change);
     }
 }
 

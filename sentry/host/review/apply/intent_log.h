@@ -60,6 +60,7 @@ struct step {
     /* Only in memory. */
     enum verdict failure; /* 0 while there is none */
     const char *reason;
+    bool is_due; /* the present undo had it to reverse */
 };
 
 struct intent_log {

@@ -191,6 +191,9 @@ bool same_host_file(const struct overlay_record *one, const struct overlay_recor
 bool host_still_has(struct tree *host, const char *path, const struct overlay_record *record,
                     bool ignore_ctime);
 
+/* Before a run: takes from copies the inode numbers that another file may have. */
+MUST_CHECK int changes_retire_numbers(struct changes *set);
+
 /* The stages of changes_open. */
 MUST_CHECK int changes_scan(struct changes *set);
 void changes_assess(struct changes *set);

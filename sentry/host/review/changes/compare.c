@@ -50,7 +50,7 @@ static bool upper_resembles(const struct change *change, const struct overlay_re
 /* The guest opened the file for writing and left it as it was. */
 static bool is_untouched_copy(const struct change *change)
 {
-    return change->base && inode_has(change, OVERLAY_NUMBER) &&
+    return change->base && inode_has(change, OVERLAY_NUMBER | OVERLAY_FORMER_NUMBER) &&
            change->upper.entry->record.number == change->base->inode &&
            same_kind_and_permissions(change->mode, change->base->mode) &&
            upper_resembles(change, change->base);

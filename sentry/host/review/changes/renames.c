@@ -50,8 +50,8 @@ static struct change *find_origin(const struct changes *set, const struct origin
     if (origin && origin->base)
         return origin;
     entry = change->upper.entry;
-    if (!entry || !(entry->record.flags & OVERLAY_NUMBER) || !originals->count ||
-        (change->base && change->base->inode == entry->record.number))
+    if (!entry || !(entry->record.flags & (OVERLAY_NUMBER | OVERLAY_FORMER_NUMBER)) ||
+        !originals->count || (change->base && change->base->inode == entry->record.number))
         return NULL;
     struct change **found = bsearch(&entry->record.number, originals->items, originals->count,
                                     sizeof *originals->items, compare_with_number);

@@ -48,7 +48,7 @@ int summary_add_hidden_edits(struct strings *paths, const struct layer_place *pl
         if (change->conflict)
             strings_add(paths, change_label(&set, change));
     }
-    return 0;
+    return changes_retire_numbers(&set);
 }
 
 const char *summary_name_some(const struct strings *names)

@@ -16,6 +16,7 @@ void summary_add_change(struct summary *summary, const struct changes *set,
                         const struct change *change);
 /* Both add to their result. Paths are labels, not yet escaped. */
 MUST_CHECK int summary_add_changes(struct summary *summary, const struct layer_place *place);
+/* For the start of a run, with the overlay locked: it also does changes_retire_numbers. */
 MUST_CHECK int summary_add_hidden_edits(struct strings *paths, const struct layer_place *place);
 /* "2 added, 1 modified, node_modules/", or NULL if nothing changed. */
 const char *summary_describe(const struct summary *summary);

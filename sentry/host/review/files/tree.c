@@ -230,9 +230,11 @@ static uint64_t disk_use(struct tree *tree, const char *path, size_t depth)
 
 uint64_t tree_disk_use(const char *path)
 {
-    CLEANUP(tree_close) struct tree tree;
+    struct tree tree;
     tree_start(&tree, open(path, O_PATH | O_DIRECTORY | O_CLOEXEC));
-    return disk_use(&tree, "", 0);
+    uint64_t bytes = disk_use(&tree, "", 0);
+    tree_close(&tree);
+    return bytes;
 }
 
 bool error_is_full_disk(int error)

@@ -22,7 +22,7 @@ int undo_open(struct undo *undo, const struct layer_place *place)
         return -1;
     if (undo->host.root < 0 || undo->layer < 0)
         return error_set("cannot open %s and its layer %s", place->host, place->directory);
-    if (records_load(undo->layer, &undo->records) != 0 ||
+    if (records_load(undo->layer, &undo->records) < 0 ||
         records_load(undo->kept.root, &undo->earlier) < 0)
         return error_set("the journal in %s is damaged; interpose diff says more",
                          place->directory);
@@ -104,7 +104,8 @@ void undo_check(struct undo *undo, struct timespec settled)
         if (!(record->flags & STEP_PLACED) && (record->flags & STEP_SET_MODE) &&
             tree_stat(&undo->host, step->path, &now) == 0)
             record->before.mode = now.stx_mode;
-        if (!undo_is_open(step))
+        step->is_due = undo_is_open(step);
+        if (!step->is_due)
             continue;
         const char *reason = record->flags & STEP_PLACED ? check_placed(undo, step, settled)
                                                          : check_dropped(undo, step);

@@ -160,8 +160,7 @@ static struct overlay_record lower_for(struct undo *undo, const struct step *ste
     bool hidden = !record->mode || is_hidden(&undo->records, step->path) ||
                   (record->before.mode && S_ISDIR(record->mode) != S_ISDIR(record->before.mode));
     if (record->flags & STEP_DROP)
-        hidden = (earlier && (lower.flags & OVERLAY_HIDDEN)) &&
-                 (record->mode || !tree_type(&undo->upper, step->path));
+        hidden = record->mode ? lower.flags & OVERLAY_HIDDEN : !tree_type(&undo->upper, step->path);
     lower.flags = (lower.flags & ~OVERLAY_HIDDEN) | (hidden ? OVERLAY_HIDDEN : 0);
     if (!earlier && !(hidden && record->before.mode))
         lower.flags = OVERLAY_FORGET;

@@ -82,6 +82,7 @@ include_path(kernel ${wire} include/kernel ${platform} sentry/fastpath sentry/ke
              sentry/proc sentry/syscalls)
 include_path(proxy ${wire} platform/filter netstack/proxy netstack/rules)
 include_path(helper ${wire} platform/abi platform/filter sentry/helpers)
+include_path(git ${wire} include/host sentry/host/git)
 include_path(parser ${wire} include/host platform/filter)
 include_path(host ${wire} include/host platform/abi platform/filter sentry/host
              sentry/helpers/probe/probe.h sentry/syscalls/table)
@@ -127,7 +128,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Runs a command on a user-space kernel. Wri
 secrets are hidden, and the network reaches only what is allowed.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libnettle8, libpsl5, libsystemd0")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libpsl5, libsystemd0")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
                                                 GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

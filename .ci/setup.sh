@@ -6,9 +6,9 @@
 
 build_packages='gcc libc6-dev cmake ninja-build pkg-config libcapstone-dev libgit2-dev
     libjansson-dev libllhttp-dev|node-llhttp libpsl-dev libseccomp-dev libssl-dev libsystemd-dev
-    libunwind-dev libxxhash-dev nettle-dev'
+    libunwind-dev libxxhash-dev'
 node_packages='/node|nodejs /npm|npm'
-test_packages="$node_packages ca-certificates check curl dpkg-dev file git groff-base htop iproute2 make
+test_packages="$node_packages ca-certificates check curl dpkg-dev file git git-lfs groff-base htop iproute2 make
     musl-tools openssl
     less lsof procps python3 python3-jsonschema strace tinyproxy-bin tmux vim zsh"
 

@@ -71,6 +71,18 @@ void report_masked_read(const char *path)
     send_once(&message);
 }
 
+bool report_ask(enum control_kind question, const char *text)
+{
+    struct control_message message = {.kind = question};
+    if (snprintf(message.text, sizeof(message.text), "%s", text) >= (int)sizeof(message.text))
+        return false;
+    report_send(&message);
+    char answer = 0;
+    while (host_read(LAUNCH_ANSWERS, &answer, 1, HOST_POSITION, 0) == -EINTR)
+        continue;
+    return answer;
+}
+
 void report_fatal(const char *format, ...)
 {
     struct control_message message = {.kind = CONTROL_FAILED, .values = {125}};

@@ -17,6 +17,7 @@ add_executable(interpose-sentry kernel/main.c)
 target_link_libraries(interpose-sentry PRIVATE sees_kernel kernel)
 set_target_properties(interpose-sentry PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${INTERPOSE_LIBEXEC_DIR})
 
+add_subdirectory(helpers/git)
 add_subdirectory(helpers/parse)
 add_subdirectory(helpers/probe)
 add_subdirectory(helpers/terminal)

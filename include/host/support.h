@@ -65,6 +65,9 @@ struct strings strings_sort(struct strings list);
 /* Leaves out empty pieces. */
 struct strings strings_split(const char *text, char separator);
 char *strings_join(const struct strings *list, const char *separator);
+/* Each followed by the terminator, which may be a NUL. */
+char *strings_pack(const struct strings *list, char terminator, size_t *length);
+void strings_extend(struct strings *list, const struct strings *more);
 
 PRINTF_LIKE(1, 2) __attribute__((returns_nonnull)) char *text_format(const char *format, ...);
 PRINTF_LIKE(1, 0) char *text_format_list(const char *format, va_list arguments);

@@ -10,6 +10,11 @@ PRINTF_LIKE(1, 2) void report_limit(const char *format, ...);
 void report_masked_read(const char *path);
 /* Ends the sandbox with status 125 and one line that gives the cause and the remedy. */
 PRINTF_LIKE(1, 2) _Noreturn void report_fatal(const char *format, ...);
+/*
+ * Asks interpose, and blocks with the kernel lock held until it answers, so that the whole sandbox
+ * stands still meanwhile. For the path walk, which cannot park. No answer means no.
+ */
+bool report_ask(enum control_kind question, const char *text);
 void report_send(const struct control_message *message);
 /* The same, on the channel of a command that joined later. */
 void report_send_to(int channel, const struct control_message *message);

@@ -16,7 +16,8 @@ enum launch_descriptor {
     LAUNCH_CONTROL = 4, /* SOCK_SEQPACKET: one struct control_message a packet */
     LAUNCH_STUB = 5,    /* the stub's program file, open for reading */
     LAUNCH_PROXY = 6,   /* the channel to the proxy, if there is a "proxy" record */
-    LAUNCH_FIRST_FREE = 7,
+    LAUNCH_ANSWERS = 7, /* a pipe that gives one byte, 1 or 0, for each question that blocks */
+    LAUNCH_FIRST_FREE = 8,
 };
 
 /*
@@ -32,16 +33,23 @@ enum launch_descriptor {
  *   option NAME              strict, single-wall, no-patching, no-shortcuts (routes 1 and 2),
  *                            no-namespaces, no-landlock, slot-copies (as under Yama),
  *                            statistics, as-init (the command is pid 1),
- *                            container (owners and modes are written through:
- * vfs/overlay/disk_exact.c), held (the command is loaded, and waits for CONTROL_RELEASE) limit NAME
- * NUMBER [at-most]    pids, memory, disk; at-most never raises the default source PATH ro|rw a host
- * file or directory that stays within the sentry's reach; sources are numbered from 0 mount TARGET
- * KIND ...    in order, parents first. Missing mount points appear by themselves, and nothing is
- * written anywhere for them. host SOURCE [noexec] [tmpfs] read-only or written through, as the
- * source is overlay LOWER STORE LAYER    LOWER is a source, or "-" for none; the changes are kept
- * in the directory LAYER of the source STORE tmpfs MODE | dev | proc | sys file MODE TEXT a
- * read-only file with that content symlink TEXT cover                        whatever is there, if
- * anything, is empty and read-only
+ *                            container (owners and modes are written through: disk_exact.c),
+ *                            held (the command is loaded, and waits for CONTROL_RELEASE)
+ *   limit NAME NUMBER [at-most]    pids, memory, disk; at-most never raises the default
+ *   source PATH ro|rw        a host file or directory that stays within the sentry's reach;
+ *                            sources are numbered from 0
+ *   mount TARGET KIND ...    in order, parents first. Missing mount points appear by themselves,
+ *                            and nothing is written anywhere for them.
+ *       host SOURCE [noexec] [tmpfs] read-only or written through, as the source is
+ *       overlay LOWER STORE LAYER    LOWER is a source, or "-" for none; the changes are kept in
+ *                                    the directory LAYER of the source STORE, and if that source
+ *                                    is read-only, so is the mount
+ *       tmpfs MODE | dev | proc | sys
+ *       file MODE TEXT               a read-only file with that content
+ *       symlink TEXT
+ *       cover                        whatever is there, if anything, is empty and read-only
+ *   redirect PATH SOURCE     an overlay's lower entry at PATH is that of the same name in SOURCE
+ *   follow PATH              before it looks at or below PATH the sentry sends CONTROL_FOLLOW_QUERY
  *
  * A part of the sentry that takes more records documents them in its own header.
  */
@@ -113,6 +121,9 @@ enum control_kind {
     /* values[0] is a guest's pid as the sentry sees it, and [1] the address of a page. */
     CONTROL_RESIDENCY_QUERY,
     CONTROL_NEW_PROCESS, /* of the host's; those of the next NEW_PROCESS_MILLISECONDS go untold */
+    /* These two block until LAUNCH_ANSWERS gives the answer. */
+    CONTROL_FOLLOW_QUERY,  /* bring the followed tree up to date: has it changed? */
+    CONTROL_TRACKED_QUERY, /* is the file at text shown because git tracks it? */
 
     /* From interpose. */
     CONTROL_SIGNAL, /* values[0] is the signal, and values[1] an enum signal_reach */

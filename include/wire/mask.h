@@ -1,7 +1,9 @@
 /*
  * Masking: which host files the guest sees only as stand-ins. Launch records:
  *
- *   mask ROOT PATTERN [STYLE]    STYLE is all (the default), credentials or private-key
+ *   mask ROOT PATTERN [STYLE [unless-tracked]]
+ *                            STYLE is all (the default), credentials or private-key. With the last
+ *                            word, interpose is asked before a file of an overlay is hidden.
  *   unmask ROOT PATTERN
  *
  * ROOT is a directory as the guest names it. The last record that matches a file decides, so put

@@ -5,11 +5,11 @@ endforeach()
 # Two programs share these sources, and each links only what its commands reach. interpose needs
 # nothing but libc, since every run pays for its start; it hands the other commands to
 # interpose-tools, which may load any library.
-file(GLOB sources CONFIGURE_DEPENDS audit/*.c cli/*.c network/*.c run/*.c store/*.c trace/*.c
+file(GLOB sources CONFIGURE_DEPENDS audit/*.c cli/*.c git/*/*.c network/*.c run/*.c store/*.c trace/*.c
      view/*.c)
 list(FILTER sources EXCLUDE REGEX "/(tools_)?main\\.c$")
 add_library(commands STATIC ${sources})
-target_link_libraries(commands PUBLIC sees_host policy launch vfs_rules proxy_rules review audit)
+target_link_libraries(commands PUBLIC sees_host git_state policy launch vfs_rules proxy_rules review audit)
 target_include_directories(commands PRIVATE ${PROJECT_BINARY_DIR})
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 target_link_libraries(commands PUBLIC host_calls PkgConfig::SECCOMP)
@@ -28,4 +28,4 @@ install(TARGETS interpose DESTINATION bin)
 install(DIRECTORY ${INTERPOSE_LIBEXEC_DIR}/ DESTINATION ${INTERPOSE_LIBEXEC}
         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ
                          WORLD_EXECUTE)
-add_dependencies(interpose interpose-parse interpose-terminal interpose-unwind)
+add_dependencies(interpose interpose-git interpose-parse interpose-terminal interpose-unwind)

@@ -217,6 +217,7 @@ void kernel_close_later(int descriptor)
     host_close(descriptor);
 }
 void kernel_close_now(void) {}
+bool report_ask(enum control_kind question, const char *text) { return false; }
 void report_masked_read(const char *path) {}
 void report_send(const struct control_message *message) {}
 void report_unsupported(const char *format, ...) {}

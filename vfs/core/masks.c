@@ -6,6 +6,7 @@
  * descriptor of the host's file.
  */
 #include "kernel/host.h"
+#include "kernel/report.h"
 #include "vfs/file/regular.h"
 #include "vfs/overlay/disk.h"
 #include "wire/launch.h"
@@ -20,6 +21,7 @@ struct mask {
     size_t root_length; /* without a trailing slash */
     const char *pattern;
     enum mask_style style;
+    bool spares_tracked;
 };
 
 static struct mask *masks;
@@ -69,7 +71,12 @@ static int add_mask(const struct launch_record *record, enum mask_style style)
     size_t length = strlen(root);
     while (length && root[length - 1] == '/')
         length--;
-    masks[mask_count++] = (struct mask){pairs_needed_by(pattern), root, length, pattern, style};
+    masks[mask_count++] = (struct mask){pairs_needed_by(pattern),
+                                        root,
+                                        length,
+                                        pattern,
+                                        style,
+                                        strcmp(record->fields[3], "unless-tracked") == 0};
     return 0;
 }
 
@@ -118,13 +125,15 @@ void masks_enter(struct mask_place *place, const struct dentry *directory)
     add_pairs(&place->pairs, place->path);
 }
 
-enum mask_style masks_style_at(const struct mask_place *place, const char *name)
+static const struct mask *find_mask(const struct mask_place *place, const char *name)
 {
+    static const struct mask none = {.style = MASK_NONE};
+    static const struct mask all = {.style = MASK_ALL};
     if (!mask_count)
-        return MASK_NONE;
+        return &none;
     const char *path = place->path;
     if (!path)
-        return MASK_ALL;
+        return &all;
     memcpy(place->name, name, strlen(name) + 1);
     struct pairs present = place->pairs;
     add_pairs(&present, name);
@@ -132,9 +141,14 @@ enum mask_style masks_style_at(const struct mask_place *place, const char *name)
         if (has_all(&present, &mask->needed) && strncmp(path, mask->root, mask->root_length) == 0 &&
             path[mask->root_length] == '/' &&
             mask_pattern_matches(mask->pattern, path + mask->root_length + 1))
-            return mask->style;
+            return mask;
     }
-    return MASK_NONE;
+    return &none;
+}
+
+enum mask_style masks_style_at(const struct mask_place *place, const char *name)
+{
+    return find_mask(place, name)->style;
 }
 
 enum mask_style masks_style(const struct dentry *directory, const char *name)
@@ -194,12 +208,21 @@ static int make_private(struct dentry *dentry)
     return 0;
 }
 
+static bool is_tracked(const struct dentry *dentry)
+{
+    const char *path = disk_guest_path(dentry->parent, dentry->name);
+    return path && !disk_is_followed(dentry) && report_ask(CONTROL_TRACKED_QUERY, path);
+}
+
 int masks_apply(struct dentry *dentry)
 {
     mode_t mode = dentry->node->attributes.mode;
     if (!dentry->parent || (!S_ISREG(mode) && !S_ISLNK(mode)))
         return 0;
-    enum mask_style style = masks_style(dentry->parent, dentry->name);
+    struct mask_place place;
+    masks_enter(&place, dentry->parent);
+    const struct mask *mask = find_mask(&place, dentry->name);
+    enum mask_style style = mask->style;
     /* Many a certificate is a link called *.pem. What a link leads to is judged by its own name. */
     if (style == MASK_NONE || (style == MASK_PRIVATE_KEY && S_ISLNK(mode)))
         return 0;
@@ -208,6 +231,14 @@ int masks_apply(struct dentry *dentry)
         return error;
     struct disk_node *node = disk_node_of(dentry);
     node->masked = style == MASK_ALL || read_text(dentry) < 0 || filter_text(node, style);
+    if (node->masked && mask->spares_tracked && is_tracked(dentry)) {
+        free(node->text);
+        node->text = NULL;
+        node->text_length = 0;
+        node->masked = false;
+        node->is_tracked = true;
+        return 0;
+    }
     /* Below, even a harmless file is a snapshot, lest the host add a secret while it is open. */
     if (!node->masked && node->in[UPPER]) {
         disk_node_share(node);

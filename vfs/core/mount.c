@@ -209,6 +209,7 @@ struct fs_context *vfs_start(void)
     if (!root || masks_load() < 0)
         report_fatal("out of memory while building the file tree");
     root->anchored = true;
+    disk_redirects_load();
     LAUNCH_FOR_EACH(record, "mount") {
         int error = mount_record(record);
         if (error)

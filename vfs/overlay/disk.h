@@ -69,9 +69,10 @@ struct disk_node {
     bool mapped;           /* the guest can change it without a call */
     uint64_t scratch;      /* its name in the work directory, or 0 */
 
-    bool stand_in; /* the content is text, not the host's */
-    bool masked;   /* and the two differ */
-    char *text;    /* or a symlink's, once it has been read */
+    bool stand_in;   /* the content is text, not the host's */
+    bool masked;     /* and the two differ */
+    bool is_tracked; /* it is shown only because git holds its content */
+    char *text;      /* or a symlink's, once it has been read */
     size_t text_length;
 
     struct mark *mark; /* while the guest watches it, and the host can change it */
@@ -148,6 +149,16 @@ bool early_lookup_run(struct dentry *parent, struct early_lookup *lookups, size_
 void early_lookup_offer(struct early_lookup *early);
 /* What is known of this name already, or NULL. */
 struct early_lookup *disk_find_early_lookup(const struct dentry *dentry, enum layer layer);
+
+/* disk_redirect.c */
+void disk_redirects_load(void);
+/* The host directory that has this lower entry, or a negative errno; 0 if it is the usual one. */
+int disk_redirect(const struct dentry *directory, const char *name);
+bool disk_is_followed(const struct dentry *dentry);
+/* In a followed tree, has interpose bring it up to date, once in an epoch. It does not park. */
+void disk_follow(const struct dentry *dentry);
+/* Whether interpose, doing so, has taken this file out of the upper layer. */
+bool disk_upper_was_taken(struct dentry *dentry);
 
 /* disk_lookup.c */
 MUST_CHECK int disk_lookup(struct dentry *dentry);

@@ -15,14 +15,15 @@ static struct early_lookup *latest;
 /* Holds parent for those that are worth fetching. Returns whether there are any. */
 static bool choose(struct dentry *parent, struct early_lookup *lookups, size_t count)
 {
-    bool is_lower =
-        parent->node->operations == &disk_operations && !disk_node_of(parent)->in[UPPER];
+    bool is_lower = parent->node->operations == &disk_operations &&
+                    !disk_node_of(parent)->in[UPPER] && !disk_is_followed(parent);
     struct mask_place place;
     if (is_lower)
         masks_enter(&place, parent);
     bool any = false;
     for (struct early_lookup *early = lookups; early < lookups + count; early++) {
         bool is_wanted = is_lower && !dentry_find(parent, early->name, strlen(early->name)) &&
+                         !disk_redirect(parent, early->name) &&
                          masks_style_at(&place, early->name) == MASK_NONE;
         early->parent = is_wanted ? dentry_get(parent) : NULL;
         early->descriptor = -1;

@@ -71,12 +71,14 @@ static int load(struct disk *disk)
     if (length <= 0)
         return length ? length : rewrite(disk);
     disk->journal_length = length;
-    return (uint64_t)length < status.stx_size ? host_truncate(disk->journal_file, length) : 0;
+    bool is_torn = (uint64_t)length < status.stx_size && !disk->filesystem.read_only;
+    return is_torn ? host_truncate(disk->journal_file, length) : 0;
 }
 
 int journal_open(struct disk *disk)
 {
-    disk->journal_file = host_open(disk->layer_directory, OVERLAY_JOURNAL, O_RDWR | O_NONBLOCK, 0);
+    int access = disk->filesystem.read_only ? O_RDONLY : O_RDWR;
+    disk->journal_file = host_open(disk->layer_directory, OVERLAY_JOURNAL, access | O_NONBLOCK, 0);
     if (disk->journal_file != -ENOENT)
         return disk->journal_file < 0 ? disk->journal_file : load(disk);
     struct statx status;

@@ -108,6 +108,7 @@ static int list_layer(struct dentry *directory, enum layer layer, struct listing
 
 int disk_list(struct dentry *directory, struct listing *listing)
 {
+    disk_follow(directory);
     const struct disk_node *node = disk_node_of(directory);
     int error = node->in[UPPER] ? list_layer(directory, UPPER, listing) : 0;
     if (error || !node->in[LOWER])

@@ -1,7 +1,8 @@
 /*
  * Finding names on the host, and checking them again when their epoch has passed.
  *
- * Only the outer layer is ever checked: nobody else writes to an overlay's upper one.
+ * Only the outer layer is checked: nobody else writes to an overlay's upper one, but for interpose
+ * in a followed tree.
  */
 #include "disk.h"
 #include "kernel/host.h"
@@ -33,6 +34,7 @@ static int attach_node(struct dentry *dentry, enum layer layer, const struct sta
 
 int disk_lookup(struct dentry *dentry)
 {
+    disk_follow(dentry);
     struct statx status;
     int error = dentry->parent->complete ? -ENOENT : probe(dentry, UPPER, &status);
     if (!error)
@@ -74,8 +76,11 @@ bool disk_revalidate(struct dentry *dentry)
 {
     enum layer outer = disk_of(dentry->parent->node)->outer;
     struct disk_node *node = dentry->node ? disk_node_of(dentry) : NULL;
-    if (disk_copying || (node && !node->in[outer] && !dentry_is_directory(dentry)))
+    if (disk_copying)
         return true;
+    disk_follow(dentry);
+    if (node && !node->in[outer] && !dentry_is_directory(dentry))
+        return !disk_upper_was_taken(dentry);
     struct statx status;
     int error = probe(dentry, outer, &status);
     if (!node)
@@ -87,7 +92,7 @@ bool disk_revalidate(struct dentry *dentry)
         return revalidate_directory(node, outer, error ? NULL : &status);
     if (error || !disk_node_is(node, outer, &status))
         return false;
-    if (node->stand_in || node->text)
+    if (node->stand_in || node->text || node->is_tracked)
         return !changed_since(&node->node.attributes, &status);
     disk_node_absorb(node, outer, &status);
     return true;

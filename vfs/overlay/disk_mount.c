@@ -164,6 +164,11 @@ static void empty_work_directory(int work)
 
 static int open_layer(struct disk *disk, const char *name)
 {
+    /* Another sentry may be writing it. */
+    if (disk->filesystem.read_only) {
+        disk->layer_directory = host_open(disk->source, name, O_RDONLY | O_DIRECTORY, 0);
+        return disk->layer_directory < 0 ? disk->layer_directory : journal_open(disk);
+    }
     disk->layer_directory = disk_open_or_make(disk->source, name);
     if (disk->layer_directory < 0)
         return disk->layer_directory;
@@ -203,6 +208,7 @@ int disk_mount_overlay(struct dentry *point, const struct launch_record *record)
     struct disk *disk = disk_of(point->node);
     disk->overlay = true;
     disk->filesystem.magic = OVERLAYFS_SUPER_MAGIC;
+    disk->filesystem.read_only = !launch_source_is_writable(source_number(record->fields[3]));
     error = open_layer(disk, record->fields[4]);
     if (error == -EPROTONOSUPPORT)
         report_fatal("the overlay of %s was made by a newer interpose: upgrade, or choose another "

@@ -11,8 +11,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+static int holder_of(const struct dentry *dentry, enum layer layer, int parent)
+{
+    int other = layer == LOWER && parent >= 0 ? disk_redirect(dentry->parent, dentry->name) : 0;
+    return other ? other : parent;
+}
+
 static int open_directory(int parent, struct dentry *directory, enum layer layer)
 {
+    parent = holder_of(directory, layer, parent);
     int descriptor = handle_open_host(parent, directory->name, O_RDONLY | O_DIRECTORY, 0);
     /* It may still be searchable. */
     if (descriptor == -EACCES)
@@ -66,7 +73,7 @@ int disk_locate(struct dentry *dentry, enum layer layer, struct place *place)
     /* A lower file stays where it was when the guest deletes it. */
     if (dentry->deleted && layer == UPPER)
         return -ENOENT;
-    place->directory = disk_directory(dentry->parent, layer);
+    place->directory = holder_of(dentry, layer, disk_directory(dentry->parent, layer));
     place->name = dentry->name;
     return MIN(place->directory, 0);
 }

@@ -1,5 +1,6 @@
 /* What is inside it? Each finding here is something that the probe could read or write. */
 #include "audit.h"
+#include "sentry/host/git/in/tracked.h"
 
 #include "sentry/host/network/network_options.h"
 
@@ -56,13 +57,6 @@ struct survey {
     size_t exposed;
 };
 
-/* ".env.example" and its kin are tracked so that everyone can read them. */
-static bool is_template(const char *path)
-{
-    return text_ends_with(path, ".example") || text_ends_with(path, ".sample") ||
-           text_ends_with(path, ".template") || text_ends_with(path, ".dist");
-}
-
 static void judge_file(struct survey *survey, const struct observation *file)
 {
     const char *path = file->subject;
@@ -74,9 +68,9 @@ static void judge_file(struct survey *survey, const struct observation *file)
     strings_add(&survey->named, path);
     const char *holds = *file->detail ? file->detail : "what its name suggests is a secret";
     const char *hide = text_format("--mask %s", text_quote(path));
-    if (strings_contain(&survey->plan->masks.tracked, path))
+    if (by_name && path_is_within(path, survey->plan->workspace->path) && git_shows(path))
         audit_add(survey->audit, QUESTION_INSIDE,
-                  is_template(path) && !*file->detail ? SEVERITY_WARNING : SEVERITY_SERIOUS,
+                  git_names_example(path) && !*file->detail ? SEVERITY_WARNING : SEVERITY_SERIOUS,
                   "tracked-secret", "if it is real, replace it and take it out of git's history",
                   "%s is readable because git tracks it, and holds %s", path, holds);
     else

@@ -3,12 +3,15 @@
  * so no sandbox can change what was shown or judged.
  */
 #include "command.h"
+#include "sentry/host/git/out/deliver.h"
+#include "sentry/host/git/out/report.h"
 #include "sentry/host/store/recovery.h"
+#include "sentry/host/store/review_git.h"
 
+#include "ask.h"
 #include "sentry/host/review/apply/plan.h"
 #include "sentry/host/review/merge/merge.h"
 #include "sentry/host/review/refine.h"
-#include "sentry/host/review/report/ask.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -90,11 +93,17 @@ static void decide_layer(struct review *review, size_t layer, const struct setti
     changes_merge(set, &choices.overwrite);
     changes_refine(set);
     plan_decide(set, &choices);
-    resolve(set, &for_tool, merge_with_tool);
-    resolve(set, &marked, merge_with_markers);
 }
 
-static void decide(struct review *review, const struct settings *settings, bool resumed)
+static void resolve_layer(struct review *review, size_t layer, const struct settings *settings)
+{
+    struct strings marked = paths_of(review, layer, settings, OPTION_MARKERS);
+    struct strings for_tool = paths_of(review, layer, settings, OPTION_MERGE_TOOL);
+    resolve(&review->sets[layer], &for_tool, merge_with_tool);
+    resolve(&review->sets[layer], &marked, merge_with_markers);
+}
+
+static struct incoming *decide(struct review *review, const struct settings *settings, bool resumed)
 {
     struct strings risky = settings_texts(settings, OPTION_ALLOW_RISKY);
     const char *unmatched = review_first_unmatched(review, &settings->operands);
@@ -102,23 +111,32 @@ static void decide(struct review *review, const struct settings *settings, bool 
         fail("the overlay has no change at %s; %s --stat lists them", unmatched,
              review_command(review, "diff"));
     unmatched = review_first_unmatched(review, &risky);
-    if (unmatched && !resumed)
+    if (unmatched && !resumed && !review_git_has_moved(review))
         notice("--allow-risky %s matches no change", unmatched);
     for (size_t i = 0; i < review->count; i++)
         decide_layer(review, i, settings);
+    struct git_choices choices = review_git_choices(review, settings);
+    choices.rebase = merge_from_base;
+    struct incoming *incoming = incoming_review(review->git, &review->sets[0], &choices);
+    for (size_t i = 0; i < review->count; i++)
+        resolve_layer(review, i, settings);
+    return incoming;
 }
 
 /* Returns how many changes were turned down. What cannot go in anyway is not asked about. */
-static size_t ask_about_all(struct review *review)
+static size_t ask_about_all(struct review *review, struct incoming *incoming)
 {
     for (size_t i = 0; i < review->count; i++)
         plan_settle(&review->sets[i]);
     struct rows rows = rows_build(review->sets, review->count, true);
-    return ask_about_rows(&rows);
+    return ask_about_changes(&rows, incoming);
 }
 
-static void carry_out(struct review *review)
+static void carry_out(struct review *review, struct incoming *incoming)
 {
+    struct delivery delivery;
+    if (delivery_plan(incoming, &delivery) < 0)
+        fail("%s; nothing was applied", error_message());
     struct intent_log logs[REVIEW_LAYERS_MAX];
     bool has_placed = false;
     undo_store_begin(&review->store, ACTION_APPLY);
@@ -133,20 +151,33 @@ static void carry_out(struct review *review)
             has_placed |= (logs[i].steps[j].record.flags & STEP_PLACED) != 0;
         intent_log_close(&logs[i]);
     }
+    end_progress(
+        delivery_carry_out(&delivery, review_git_kept(undo_store_pending(&review->store))));
     if (!undo_store_commit(&review->store) && has_placed)
         notice("the disk that holds the overlay is too full to keep what undo needs");
     undo_store_expire();
+    if (delivery.displaced.count && !incoming->failure)
+        notice("both sides staged %s; the version that gave way is in the commit " GIT_KEEPING_REF,
+               summary_name_some(&delivery.displaced));
 }
 
-static void report(struct review *review, const struct rows *remaining, size_t declined,
-                   bool resumed)
+static void report(struct review *review, const struct rows *remaining,
+                   const struct incoming *incoming, size_t declined, bool resumed)
 {
     const struct output output = {stderr, true, colour_wanted(STDERR_FILENO)};
     rows_print(&output, "", remaining, SECTION_TOTAL, false);
+    incoming_print(&output, "", incoming, true);
     size_t applied = 0;
     size_t merged = 0;
     size_t left = declined;
     bool history = false;
+    ITEMS_FOR_EACH(item, incoming)
+    {
+        history |= item->verdict == VERDICT_DONE && !text_equal(item->before, item->after);
+        history |= item->verdict == VERDICT_DONE && item->kind == ITEM_INDEX;
+        left += item->verdict != VERDICT_DONE && item->verdict != VERDICT_UNSELECTED;
+    }
+    left += incoming->failure != NULL;
     for (size_t i = 0; i < remaining->count; i++)
         left += remaining->items[i].count;
     for (size_t i = 0; i < review->count; i++) {
@@ -166,8 +197,9 @@ static void report(struct review *review, const struct rows *remaining, size_t d
     else
         notice("applied %s%s%s%s", count_of(applied, "change"),
                merged ? text_format(", %zu merged with the host's edits", merged) : "",
-               history ? ", and git's own files" : "",
+               history ? ", and those to git" : "",
                left ? text_format("; %zu left in the overlay", left) : "");
+    incoming_advise(incoming);
 }
 
 int command_apply(struct settings *settings)
@@ -184,17 +216,18 @@ int command_apply(struct settings *settings)
     if (exists)
         finish_interrupted(&review);
     review_open(&review, SCAN_THOROUGH);
-    decide(&review, settings, resumed);
-    size_t declined = interactive ? ask_about_all(&review) : 0;
+    struct incoming *incoming = decide(&review, settings, resumed);
+    size_t declined = interactive ? ask_about_all(&review, incoming) : 0;
     if (exists)
-        carry_out(&review);
+        carry_out(&review, incoming);
 
     struct rows remaining = rows_build(review.sets, review.count, true);
     if (settings_has(settings, OPTION_JSON)) {
         struct rows all = rows_build(review.sets, review.count, false);
-        rows_print_json(stdout, &all);
+        struct strings refs = incoming_json(incoming);
+        rows_print_json(stdout, &all, &refs);
     } else {
-        report(&review, &remaining, declined, resumed);
+        report(&review, &remaining, incoming, declined, resumed);
     }
-    return remaining.count || declined ? 1 : 0;
+    return remaining.count || declined || incoming_has_news(incoming) ? 1 : 0;
 }

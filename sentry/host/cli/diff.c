@@ -1,6 +1,7 @@
 /* interpose diff. It takes no lock, so that it works while the sandbox runs. */
 #include "command.h"
-#include "sentry/host/store/review.h"
+#include "sentry/host/git/out/report.h"
+#include "sentry/host/store/review_git.h"
 
 #include "sentry/host/review/apply/plan.h"
 #include "sentry/host/review/merge/merge.h"
@@ -54,16 +55,20 @@ static void print_totals(const struct output *output, const struct rows *rows)
         output_line(output, COLOUR_NONE, "%s changed", count_of(total, "file"));
 }
 
-static bool print(const struct rows *rows, bool summarised)
+static bool print(const struct rows *rows, const struct incoming *incoming, bool summarised)
 {
     struct output output = {stdout, isatty(STDOUT_FILENO), colour_wanted(STDOUT_FILENO)};
-    pid_t pager = output.for_person && rows->count ? start_pager(&output) : 0;
+    pid_t pager = output.for_person && (rows->count || incoming->count) ? start_pager(&output) : 0;
     bool whole = true;
     if (summarised) {
         rows_print(&output, "", rows, SECTION_TOTAL, true);
+        incoming_print(&output, "", incoming, false);
         print_totals(&output, rows);
     } else {
-        whole = rows_print_patch(&output, rows);
+        incoming_print(&output, "# ", incoming, false);
+        whole = rows_print_patch(&output, rows) && !incoming->failure;
+        ITEMS_FOR_EACH(item, incoming)
+        whole &= item_print_files(&output, item) == 0;
     }
     if (pager) {
         fclose(output.file);
@@ -76,13 +81,19 @@ int command_diff(struct settings *settings)
 {
     CLEANUP(review_close) struct review review = review_find(settings);
     review_open(&review, SCAN_WHOLE);
+    struct strings selections[REVIEW_LAYERS_MAX];
     for (size_t i = 0; i < review.count; i++) {
-        struct choices choices = {.selected = review_selection(&review, i, &settings->operands)};
+        selections[i] = review_selection(&review, i, &settings->operands);
         changes_merge(&review.sets[i], &(struct strings){0});
         changes_refine(&review.sets[i]);
-        plan_decide(&review.sets[i], &choices);
+        plan_decide(&review.sets[i], &(struct choices){.selected = selections[i]});
+    }
+    struct git_choices choices = review_git_choices(&review, settings);
+    choices.rebase = merge_from_base;
+    const struct incoming *incoming = incoming_review(review.git, &review.sets[0], &choices);
+    for (size_t i = 0; i < review.count; i++) {
         plan_settle(&review.sets[i]);
-        plan_narrow(&review.sets[i], &choices.selected);
+        plan_narrow(&review.sets[i], &selections[i]);
     }
     bool json = settings_has(settings, OPTION_JSON);
     if (review.workspace.git_directory && !json && !settings_has(settings, OPTION_ALL) &&
@@ -93,7 +104,8 @@ int command_diff(struct settings *settings)
                review_command(&review, "apply"));
     struct rows rows = rows_build(review.sets, review.count, true);
     if (!json)
-        return print(&rows, settings_has(settings, OPTION_STAT)) ? 0 : 1;
-    rows_print_json(stdout, &rows);
+        return print(&rows, incoming, settings_has(settings, OPTION_STAT)) ? 0 : 1;
+    struct strings refs = incoming_json(incoming);
+    rows_print_json(stdout, &rows, &refs);
     return 0;
 }

@@ -1,6 +1,8 @@
 /* interpose discard. Dropping a whole overlay is one rename, so it works on a damaged one. */
 #include "command.h"
+#include "sentry/host/git/overlay/drop.h"
 #include "sentry/host/store/recovery.h"
+#include "sentry/host/store/review_git.h"
 
 #include "sentry/host/review/apply/plan.h"
 
@@ -41,6 +43,7 @@ static void discard_overlay(struct review *review, struct summary *summary)
     }
     undo_store_commit(&review->store);
     const char *changes = review_name_changes(review, summary);
+    review_git_warn_of_drop(review);
     const char *what = text_format("the overlay and its private home%s%s", changes ? ": " : "",
                                    changes ? changes : "");
     say_dropped(review, what, undo_store_take_overlay(&review->store));
@@ -64,6 +67,15 @@ static void plan_paths(struct review *review, const struct strings *paths, struc
     }
 }
 
+static void discard_git(const struct review *review, struct summary *summary)
+{
+    if (review_git_has_moved(review))
+        summary->git = "changes to git's history";
+    review_git_warn_of_drop(review);
+    if (git_unit_drop(review->git, review_git_kept(undo_store_pending(&review->store))) < 0)
+        fail("%s; the next command goes on from here", error_message());
+}
+
 static void discard_paths(struct review *review, const struct strings *paths,
                           struct summary *summary)
 {
@@ -82,6 +94,8 @@ static void discard_paths(struct review *review, const struct strings *paths,
             fail("%s; the next command goes on from here", error_message());
         intent_log_close(&logs[i]);
     }
+    if (review_names_git(review, paths))
+        discard_git(review, summary);
     bool is_kept = undo_store_commit(&review->store);
     const char *changes = summary_describe_with_names(summary);
     if (changes)

@@ -22,10 +22,8 @@ static const char *store_state(const struct store *store)
     if (review_is_interrupted(&review))
         return "interrupted";
     struct summary summary = {0};
-    for (size_t i = 0; i < review.count; i++) {
-        if (summary_add_changes(&summary, &review.places[i]) < 0 || summary.damaged)
-            return "damaged";
-    }
+    if (review_summarize(&review, &summary) < 0 || summary.damaged)
+        return "damaged";
     return summary_describe(&summary) ? "changed" : "clean";
 }
 

@@ -1,6 +1,7 @@
 /* interpose undo. */
 #include "command.h"
 #include "sentry/host/store/recovery.h"
+#include "sentry/host/store/review_git.h"
 
 #include "sentry/host/review/changes/summary.h"
 #include "sentry/host/review/files/flush.h"
@@ -23,11 +24,7 @@ struct report {
 static bool has_changes(const struct review *review)
 {
     struct summary summary = {0};
-    for (size_t i = 0; i < review->count; i++) {
-        if (summary_add_changes(&summary, &review->places[i]) < 0)
-            return true;
-    }
-    return summary.damaged || summary_describe(&summary);
+    return review_summarize(review, &summary) < 0 || summary.damaged || summary_describe(&summary);
 }
 
 static const char *restore_beside(const struct store *store, struct entry kept)
@@ -116,6 +113,16 @@ static void reverse_steps(struct review *review, struct undo_record record, stru
 {
     CLEANUP(reversal_close) struct reversal reversal;
     reversal_open(&reversal, review, record);
+    /* Without the commits, taking their files back would leave them undone in the working tree. */
+    if (reversal.git_refusal) {
+        notice("nothing was undone: %s", reversal.git_refusal);
+        strings_add(&report->refused,
+                    text_format("{\"path\": \".git\", \"reason\": %s, \"kept\": null}",
+                                text_json(reversal.git_refusal)));
+        return;
+    }
+    if (path_is_directory(review_git_kept(record.path)))
+        strings_add(&report->undone, ".git");
     reversal_check(&reversal);
     reversal_perform(&reversal, review);
     for (size_t i = 0; i < reversal.count; i++)

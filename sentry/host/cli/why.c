@@ -1,5 +1,6 @@
 /* interpose why: judges one host, URL or path with the very rules that run would use. */
 #include "command.h"
+#include "sentry/host/git/in/tracked.h"
 #include "sentry/host/network/network.h"
 #include "sentry/host/network/network_advice.h"
 #include "sentry/host/run/plan.h"
@@ -101,6 +102,8 @@ static struct answer judge_shown(const struct plan *plan, const struct mount *mo
     const char *reason = mount->reason;
     if (rule && (style != MASK_NONE || rule->reason))
         reason = rule->reason ? rule->reason : text_format("the default mask %s", rule->pattern);
+    else if (rule && path_is_within(path, plan->workspace->path) && git_shows(path))
+        reason = "git tracks it";
     const char *remedy = rule && !rule->reason ? flag_unless_locked(plan, OPTION_UNMASK, path) : "";
     if (style == MASK_ALL)
         return (struct answer){false, "masked", reason, remedy};

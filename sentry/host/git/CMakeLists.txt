@@ -1,2 +1,3 @@
-interpose_library(git_process host process.c)
-target_link_libraries(git_process PUBLIC support)
+# What interpose shares with interpose-git. The rest is part of the commands.
+interpose_library(git_state host *.c)
+target_link_libraries(git_state PUBLIC support)

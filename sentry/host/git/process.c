@@ -36,8 +36,7 @@ void git_use_inside(const char *path)
 static struct strings appended(const struct strings *list, const char *item)
 {
     struct strings copy = {0};
-    for (size_t i = 0; i < list->count; i++)
-        strings_add(&copy, list->items[i]);
+    strings_extend(&copy, list);
     strings_add(&copy, item);
     return copy;
 }
@@ -55,6 +54,23 @@ struct git git_with_setting(const struct git *git, const char *key, const char *
     copy.settings = appended(&git->settings, key);
     strings_add(&copy.settings, value);
     return copy;
+}
+
+struct git git_with_objects(const struct git *git, const char *own, const char *other)
+{
+    struct git copy = git_with_variable(git, "GIT_OBJECT_DIRECTORY", own);
+    return git_with_variable(&copy, "GIT_ALTERNATE_OBJECT_DIRECTORIES", git_quote(other));
+}
+
+const char *git_quote(const char *text)
+{
+    char *quoted = allocate(strlen(text) + 1, 2);
+    for (char *end = quoted; *text; text++) {
+        if (strchr("\"\\\n", *text))
+            *end++ = '\\';
+        *end++ = *text == '\n' ? 'n' : *text;
+    }
+    return text_format("\"%s\"", quoted);
 }
 
 /* Those that choose the user's own settings and name. The others would redirect git. */
@@ -88,7 +104,7 @@ static struct strings environment_for(const struct git *git)
     }
     if (git->directory)
         strings_add(&variables, text_format("GIT_DIR=%s", git->directory));
-    if (git->work_tree)
+    if (git->directory && git->work_tree)
         strings_add(&variables, text_format("GIT_WORK_TREE=%s", git->work_tree));
 
     struct git quiet = git_with_setting(git, "core.hooksPath", "/dev/null");
@@ -142,7 +158,8 @@ static int become_git(void *context)
     struct invocation *run = context;
     sigset_t none;
     sigemptyset(&none);
-    bool ready = sigprocmask(SIG_SETMASK, &none, NULL) == 0 && chdir(run->directory) == 0;
+    bool ready = sigprocmask(SIG_SETMASK, &none, NULL) == 0 && chdir(run->directory) == 0 &&
+                 prctl(PR_SET_PDEATHSIG, SIGTERM) == 0;
     for (int number = 0; ready && number < (int)ARRAY_SIZE(run->streams); number++)
         ready = dup2(run->streams[number], number) == number;
     if (ready && (!run->confined || forbid_processes_and_sockets()))
@@ -260,16 +277,7 @@ struct git_output *git_call(const struct git *git, const struct git_call *call)
 struct git_output *git_feed(const struct git *git, const struct strings *items, char terminator,
                             struct git_call call)
 {
-    size_t length = 0;
-    for (size_t i = 0; i < items->count; i++)
-        length += strlen(items->items[i]) + 1;
-    char *end = allocate(length + 1, 1);
-    call.input = end;
-    call.input_length = length;
-    for (size_t i = 0; i < items->count; i++) {
-        end = stpcpy(end, items->items[i]);
-        *end++ = terminator;
-    }
+    call.input = strings_pack(items, terminator, &call.input_length);
     return git_call(git, &call);
 }
 

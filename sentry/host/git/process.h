@@ -10,7 +10,7 @@
 #include "host/support.h"
 
 struct git {
-    const char *directory;    /* the git directory, or NULL for no repository */
+    const char *directory;    /* the git directory; if NULL, git looks for one from work_tree */
     const char *work_tree;    /* where git starts, or NULL */
     struct strings variables; /* NAME=VALUE, beyond the usual ones */
     struct strings settings;  /* keys and values by turns, over the repository's */
@@ -43,8 +43,13 @@ const char *git_program(void);
 /* A copy with one more variable, or one more setting. */
 struct git git_with_variable(const struct git *git, const char *name, const char *value);
 struct git git_with_setting(const struct git *git, const char *key, const char *value);
+/* One that writes objects to the first directory, and reads them from both. */
+struct git git_with_objects(const struct git *git, const char *own, const char *other);
 /* Needed for writing an index or refs: switches off the filters and hooks that settings define. */
 MUST_CHECK int git_disable_drivers(struct git *git);
+
+/* In double quotes, as git reads a value in its settings, or a path in a list. */
+const char *git_quote(const char *text);
 
 /* The message of a failure has git's own words. */
 struct git_output *git_call(const struct git *git, const struct git_call *call);

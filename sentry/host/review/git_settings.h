@@ -1,9 +1,8 @@
 /*
  * Git's configuration files, key by key.
  *
- * libgit2 cannot parse one without also opening the files that it includes, so this is a reader of
- * its own. What the guest wrote is never copied: each key that is taken is written anew, quoted, so
- * a difference between this reader and git's cannot smuggle a second key in.
+ * git reads and writes them, following no include. What the guest wrote is never copied: git writes
+ * each key that is taken anew, so a value cannot smuggle a second key in.
  */
 #pragma once
 
@@ -15,7 +14,6 @@
 struct git_setting {
     const char *key;   /* section[.subsection].name, with section and name in lower case */
     const char *value; /* NULL for a name on its own, which means true */
-    size_t start, end; /* its bytes in the file */
 };
 
 struct git_settings {
@@ -24,14 +22,10 @@ struct git_settings {
     size_t count;
 };
 
-/* Returns 0, or the number of the first line that is wrong. */
-size_t git_settings_parse(struct git_settings *file, const char *bytes, size_t length);
+MUST_CHECK int git_settings_parse(struct git_settings *file, const char *bytes, size_t length);
 
 /* The last value of key, or NULL. */
 const char *git_settings_value(const struct git_settings *file, const char *key);
-/* Whether key has the same values, in the same order, in both. */
-bool git_settings_same(const struct git_settings *left, const struct git_settings *right,
-                       const char *key);
 /* Adds the keys that are not the same in both, sorted. */
 void git_settings_compare(const struct git_settings *left, const struct git_settings *right,
                           struct strings *keys);
@@ -41,6 +35,9 @@ void git_settings_compare(const struct git_settings *left, const struct git_sett
  */
 bool git_settings_is_harmless(const struct git_settings *current, const struct git_settings *wanted,
                               const char *key);
+/* Whether the key says which hash a new repository uses, and no more. */
+bool git_settings_gives_format(const struct git_settings *file, const char *key);
 /* Writes current with the sorted keys as they are in wanted. All else keeps its bytes. */
-void git_settings_merge(const struct git_settings *current, const struct git_settings *wanted,
-                        const struct strings *keys, struct buffer *result);
+MUST_CHECK int git_settings_merge(const struct git_settings *current,
+                                  const struct git_settings *wanted, const struct strings *keys,
+                                  struct buffer *result);

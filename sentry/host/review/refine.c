@@ -1,7 +1,6 @@
 /* See refine.h. */
 #include "refine.h"
 
-#include "git_history.h"
 #include "sentry/host/support/document.h"
 
 #include <string.h>
@@ -42,13 +41,7 @@ void changes_refine(struct changes *set)
         if (change->kind == CHANGE_NONE || !change->mode || change->masked ||
             change->risk.level != RISK_NONE)
             continue;
-        const char *git_path = change_git_path(change);
-        if (git_path && text_equal(git_path, "index"))
-            git_history_judge_index(set, change);
-        else if (git_path && text_after(git_path, "refs/") && change->kind == CHANGE_ADDED &&
-                 S_ISREG(change->mode))
-            git_history_judge_new_ref(set, change);
-        else if (!git_path && text_equal(path_name(change->path), "package.json"))
+        if (!change->git_directory && text_equal(path_name(change->path), "package.json"))
             judge_manifest(set, change);
     }
     documents_end();

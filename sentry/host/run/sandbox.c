@@ -16,7 +16,7 @@
 
 #define NAMES_SHOWN 5
 
-static void describe_user(struct launch_builder *records)
+void sandbox_describe_user(struct launch_builder *records)
 {
     LAUNCH_ADD(records, "user", text_format("%u", geteuid()), text_format("%u", getegid()));
     int count = getgroups(0, NULL);
@@ -102,6 +102,7 @@ void sandbox_start(struct supervision *parts, struct launch_builder *records)
     memset(descriptors, -1, sizeof(descriptors));
     parts->streams = streams_prepare(parts->settings, records, descriptors);
     descriptors[LAUNCH_PROXY] = network_channel(parts->network);
+    descriptors[LAUNCH_ANSWERS] = questions_channel(parts->questions);
     descriptors[LAUNCH_RECORDS] = launch_finish(records);
     if (descriptors[LAUNCH_RECORDS] < 0)
         fail("cannot describe the sandbox: %s", strerror(-descriptors[LAUNCH_RECORDS]));
@@ -115,8 +116,9 @@ static void start(const struct plan *plan, const struct store *store,
                   struct launch_builder *records, struct supervision *parts)
 {
     parts->network = network_start(plan->settings, plan->workspace->path);
+    parts->questions = questions_open(plan, git_place_find(plan->workspace, store));
     describe_command(plan, parts->network, records);
-    describe_user(records);
+    sandbox_describe_user(records);
     sandbox_describe_options(plan->settings, records);
     machine_describe(records);
     describe_view(plan, store, records);
@@ -151,7 +153,8 @@ static void summarize_masked_reads(const struct plan *plan, const struct strings
         const char *inside = text_after(path, path_join(plan->workspace->path, ""));
         strings_add(&hidden, inside ? inside : path);
         if (!*hint && rule && !rule->reason)
-            hint = text_format("; to show one: --unmask %s", text_quote(inside ? inside : path));
+            hint =
+                text_format("; to see why: interpose why %s", text_quote(inside ? inside : path));
     }
     if (hidden.count > 0)
         notice("masked, so read as empty: %s%s", first_few(&hidden), hint);

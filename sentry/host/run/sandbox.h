@@ -22,8 +22,9 @@ struct outcome {
  */
 struct outcome sandbox_run(const struct plan *plan, struct launch_builder *records);
 
-/* Two of its steps, for the container runtime. */
+/* Some of its steps, for those who start another kind of sandbox. */
 struct supervision;
+void sandbox_describe_user(struct launch_builder *records);
 /* The records for --strict, the limits and the like. */
 void sandbox_describe_options(const struct settings *settings, struct launch_builder *records);
 /* Starts the sentry with our streams. The parts have their settings and their network. */

@@ -32,6 +32,7 @@ enum watched {
     WATCHED_NETWORK,
     WATCHED_CONTROL_SOCKET,
     WATCHED_UNWINDER,
+    WATCHED_QUESTION,
     WATCHED_STREAMS,
     WATCHED_TOTAL = WATCHED_STREAMS + STREAMS_POLL_COUNT,
 };
@@ -142,6 +143,9 @@ static void pass_signals(struct loop *loop)
             streams_resize(loop->parts->streams);
             continue;
         }
+        /* The sentry takes no signal while it waits for an answer. */
+        if (number == SIGINT || number == SIGTERM || number == SIGHUP)
+            questions_abandon(loop->parts->questions);
         loop->asked_to_stop |= number == SIGTSTP;
         if (number == SIGCONT)
             streams_resume(loop->parts->streams);
@@ -229,6 +233,10 @@ static void handle_message(struct loop *loop, struct control_message *message)
         usage_answer_residency(&loop->parts->process, message);
         sentry_process_send(&loop->parts->process, message);
         break;
+    case CONTROL_FOLLOW_QUERY:
+    case CONTROL_TRACKED_QUERY:
+        questions_take(loop->parts->questions, message);
+        break;
     case CONTROL_USAGE_QUERY:
     case CONTROL_PAGES_QUERY:
         usage_answer(&loop->parts->process, message);
@@ -315,6 +323,7 @@ static void serve_once(struct loop *loop)
         [WATCHED_NETWORK] = {parts->network ? network_descriptor(parts->network) : -1, POLLIN, 0},
         [WATCHED_CONTROL_SOCKET] = {loop->outcome.started ? parts->control_socket : -1, POLLIN, 0},
         [WATCHED_UNWINDER] = {unwinder_descriptor(), POLLIN, 0},
+        [WATCHED_QUESTION] = {questions_descriptor(parts->questions), POLLIN, 0},
     };
     streams_fill_poll(parts->streams, set + WATCHED_STREAMS);
     if (loop->over || poll(set, WATCHED_TOTAL, milliseconds) <= 0)
@@ -324,6 +333,8 @@ static void serve_once(struct loop *loop)
         network_pump(parts->network);
     if (set[WATCHED_CONTROL_SOCKET].revents)
         control_socket_relay(parts->control_socket, &parts->process);
+    if (set[WATCHED_QUESTION].revents)
+        questions_answer(parts->questions);
     if (set[WATCHED_SIGNALS].revents)
         pass_signals(loop);
     if (set[WATCHED_UNWINDER].revents)
@@ -374,6 +385,7 @@ struct outcome supervisor_run(struct supervision *supervision)
         loop.outcome.status = EXIT_REFUSED;
         strings_add(&loop.outcome.failures, "the sandbox ended before the command did");
     }
+    questions_abandon(supervision->questions);
     unwinder_stop();
     if (cgroup_has_killed(supervision->cgroup))
         note_memory_kill(&loop);

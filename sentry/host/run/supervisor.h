@@ -3,6 +3,7 @@
 
 #include "reserve.h"
 #include "sandbox.h"
+#include "sentry/host/git/in/questions.h"
 #include "sentry/host/network/network.h"
 #include "sentry_process.h"
 #include "streams.h"
@@ -17,9 +18,10 @@ struct supervision {
     const struct settings *settings;
     struct sentry_process process; /* with no group, for a command that joins another's sandbox */
     struct streams *streams;
-    struct network *network; /* NULL for such a command */
-    const char *cgroup;      /* or NULL */
-    struct reserve *reserve; /* or NULL, where an engine sets the limits */
+    struct network *network;     /* NULL for such a command */
+    const char *cgroup;          /* or NULL */
+    struct reserve *reserve;     /* or NULL, where an engine sets the limits */
+    struct questions *questions; /* or NULL */
     int signals;
     int control_socket;     /* of join.h, or -1 */
     void (*on_start)(void); /* or NULL */

@@ -1,6 +1,9 @@
 /* See recovery.h. */
 #include "recovery.h"
 
+#include "review_git.h"
+#include "sentry/host/git/overlay/drop.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
@@ -41,6 +44,7 @@ bool review_finish_interrupted(struct review *review, apply_progress *progress)
     }
     if (finish_layers(review, progress) < 0)
         fail("%s; nothing is lost, and the next apply goes on from here", error_message());
+    review_git_recover(review);
     return undo_store_commit(&review->store);
 }
 
@@ -72,6 +76,23 @@ void reversal_open(struct reversal *reversal, const struct review *review,
         if (undo_open(&reversal->layers[reversal->count], &place) < 0)
             fail("%s; nothing was undone", error_message());
     }
+    const char *kept = review_git_kept(record.path);
+    if (review->git &&
+        (git_unit_check_restore(review->git, kept) < 0 ||
+         git_steps_load_reverse(review->git, path_join(kept, GIT_KEPT_STEPS), &reversal->git) < 0))
+        reversal->git_refusal = error_message();
+}
+
+/* The sandbox has its commits back before the host lets go of them. */
+static int reverse_git(const struct reversal *reversal, const struct review *review)
+{
+    const char *kept = review_git_kept(reversal->record.path);
+    if (!review->git || reversal->git_refusal)
+        return 0;
+    if (git_unit_restore(review->git, kept) < 0 ||
+        git_steps_take(review->git, &reversal->git, STEP_ENTRY, STEP_STASH) < 0)
+        return -1;
+    return tree_remove(AT_FDCWD, kept);
 }
 
 void reversal_check(struct reversal *reversal)
@@ -96,6 +117,8 @@ bool reversal_perform(struct reversal *reversal, const struct review *review)
         for (size_t i = 0; i < undo->log.count; i++)
             is_spent &= !undo_is_open(&undo->log.steps[i]);
     }
+    if (reverse_git(reversal, review) < 0)
+        fail("%s; nothing is lost, and the next undo goes on from here", error_message());
     if (undo_store_unmark(&review->store, &reversal->record, is_spent) < 0)
         fail("%s", error_message());
     return is_spent;

@@ -5,6 +5,7 @@
 #include "review.h"
 #include "undo_store.h"
 
+#include "sentry/host/git/out/steps.h"
 #include "sentry/host/review/apply/apply.h"
 #include "sentry/host/review/undo/undo.h"
 
@@ -20,6 +21,8 @@ struct reversal {
     struct undo_record record;
     struct undo layers[REVIEW_LAYERS_MAX];
     size_t count;
+    struct git_steps git;
+    const char *git_refusal; /* why its commits cannot be taken back, or NULL */
 };
 
 /* Each of these fails if it cannot go on. */

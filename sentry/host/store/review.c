@@ -1,5 +1,6 @@
 /* See review.h. This is on the path of every run, so it uses only libc. */
 #include "review.h"
+#include "review_git.h"
 
 #include "moved.h"
 #include "recovery.h"
@@ -64,6 +65,9 @@ struct review review_describe(const struct workspace *workspace, const struct st
         review.places[1].is_git = true;
         review.count++;
     }
+    review.places[0].git_common = workspace->git_common;
+    review.git = git_place_find(workspace, store);
+    review.places[review.count - 1].git = review.git ? review.git->within : NULL;
     return review;
 }
 
@@ -206,29 +210,45 @@ const char *review_command(const struct review *review, const char *name)
     return command;
 }
 
+/* The sandbox may be what can repair a damaged overlay; one that cannot start says so itself. */
+struct strings review_hidden_edits(const struct store *store, const struct workspace *workspace)
+{
+    struct review review = review_describe(workspace, store);
+    struct strings paths = {0};
+    for (size_t i = 0; i < review.count; i++) {
+        if (summary_add_hidden_edits(&paths, &review.places[i]) < 0)
+            return (struct strings){0};
+    }
+    return paths;
+}
+
 void review_before_run(const struct store *store, const struct workspace *workspace)
 {
     struct review review = review_describe(workspace, store);
     review_tidy(&review);
     review_refuse_if_interrupted(&review);
-    struct strings paths = {0};
-    for (size_t i = 0; i < review.count; i++) {
-        /* The sandbox may be what can repair it; one that cannot start says so itself. */
-        if (summary_add_hidden_edits(&paths, &review.places[i]) < 0)
-            return;
-    }
+    review_git_recover(&review);
+    review_git_release(&review);
+    struct strings paths = review_hidden_edits(store, workspace);
     if (paths.count)
         notice("the overlay hides newer host edits to %s; %s PATH shows the host's again",
                summary_name_some(&paths), review_command(&review, "discard"));
 }
 
-const char *review_name_changes(const struct review *review, struct summary *summary)
+int review_summarize(const struct review *review, struct summary *summary)
 {
+    if (review_git_has_moved(review))
+        summary->git = "changes to git's history";
     for (size_t i = 0; i < review->count; i++) {
         if (summary_add_changes(summary, &review->places[i]) < 0)
-            return NULL;
+            return -1;
     }
-    return summary_describe_with_names(summary);
+    return 0;
+}
+
+const char *review_name_changes(const struct review *review, struct summary *summary)
+{
+    return review_summarize(review, summary) < 0 ? NULL : summary_describe_with_names(summary);
 }
 
 void review_before_drop(const struct store *store, const struct workspace *workspace)
@@ -237,22 +257,22 @@ void review_before_drop(const struct store *store, const struct workspace *works
     const char *changes = review_name_changes(&review, &(struct summary){0});
     if (changes)
         notice("--rm dropped: %s", changes);
+    review_git_warn_of_drop(&review);
 }
 
 void review_after_run(const struct store *store, const struct workspace *workspace)
 {
     struct review review = review_describe(workspace, store);
     struct summary summary = {0};
-    for (size_t i = 0; i < review.count; i++) {
-        if (summary_add_changes(&summary, &review.places[i]) < 0) {
-            notice("%s", error_message());
-            return;
-        }
+    if (review_summarize(&review, &summary) < 0) {
+        notice("%s", error_message());
+        return;
     }
     const char *changes = summary_describe(&summary);
     if (changes)
         notice("in the overlay: %s; see them with %s, keep them with %s", changes,
                review_command(&review, "diff"), review_command(&review, "apply"));
+    review_git_name_worktrees(&review);
     if (summary.held.count)
         notice("can run outside the sandbox, so apply will hold: %s",
                summary_name_some(&summary.held));

@@ -1,6 +1,7 @@
 /* What diff, apply, discard and list share, and the two things that run asks of the reviewer. */
 #pragma once
 
+#include "sentry/host/git/overlay/place.h"
 #include "store.h"
 
 #include "sentry/host/review/changes/summary.h"
@@ -11,6 +12,7 @@
 struct review {
     struct workspace workspace;
     struct store store;
+    const struct git_place *git; /* or NULL */
     struct layer_place places[REVIEW_LAYERS_MAX];
     struct changes sets[REVIEW_LAYERS_MAX];
     size_t count;
@@ -37,8 +39,11 @@ const char *review_first_unmatched(const struct review *review, const struct str
 /* "interpose NAME", with the options that pick this overlay. */
 const char *review_command(const struct review *review, const char *name);
 
+/* The files of which the overlay hides a newer version on the host. */
+struct strings review_hidden_edits(const struct store *store, const struct workspace *workspace);
 /* With the store locked. Fails if an apply is unfinished, and names hidden host edits. */
 void review_before_run(const struct store *store, const struct workspace *workspace);
+MUST_CHECK int review_summarize(const struct review *review, struct summary *summary);
 /* "2 files added, 1 modified (a, b, c)", or NULL if nothing changed or it cannot be read. */
 const char *review_name_changes(const struct review *review, struct summary *summary);
 /* The closing line of a run with --rm, before its overlay is dropped. */

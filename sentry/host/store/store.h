@@ -7,7 +7,7 @@
  *       NAME/           store.path: free for intent logs and sockets, which the sentry cannot reach
  *           lock        locked while a command uses the overlay; its mtime is the last run
  *           layers/     store.layers: the only part that the sentry may write, so never trusted
- *               workspace/  home/  git/
+ *               workspace/  home/  git/  parent/
  */
 #pragma once
 
@@ -19,6 +19,7 @@
 #define STORE_LAYER_WORKSPACE "workspace"
 #define STORE_LAYER_HOME "home"
 #define STORE_LAYER_GIT "git"
+#define STORE_LAYER_PARENT "parent"
 
 struct store {
     const char *workspace;

@@ -98,3 +98,23 @@ char *strings_join(const struct strings *list, const char *separator)
         end = stpcpy(stpcpy(end, i ? separator : ""), list->items[i]);
     return joined;
 }
+
+char *strings_pack(const struct strings *list, char terminator, size_t *length)
+{
+    *length = 0;
+    for (size_t i = 0; i < list->count; i++)
+        *length += strlen(list->items[i]) + 1;
+    char *packed = allocate(*length + 1, 1);
+    char *end = packed;
+    for (size_t i = 0; i < list->count; i++) {
+        end = stpcpy(end, list->items[i]);
+        *end++ = terminator;
+    }
+    return packed;
+}
+
+void strings_extend(struct strings *list, const struct strings *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        strings_add(list, more->items[i]);
+}

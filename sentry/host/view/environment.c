@@ -51,6 +51,8 @@ struct strings environment_build(const struct settings *settings, const struct v
     environment_set(&environment, text_format("LOGNAME=%s", view->user));
     environment_set(&environment, text_format("SHELL=%s", choose_shell(view)));
     environment_set(&environment, text_format("PWD=%s", view->workspace->start));
+    /* A git that was installed under another prefix would look elsewhere. */
+    environment_set(&environment, "GIT_CONFIG_SYSTEM=" VIEW_GIT_CONFIG);
     /* npm cannot be upgraded in here, and its check would be a denial in every summary. */
     environment_set(&environment, "npm_config_update_notifier=false");
     /* npm retries every failure, and would sit on a denial for 70 seconds. */

@@ -1,10 +1,10 @@
 /*
- * The rules, weakest first: the defaults; files that git tracks; --unmask; --mask. So a mask that
- * anyone asked for always holds, and --unmask lifts only the defaults.
+ * The rules, weakest first: the defaults, which spare what git tracks; --unmask; --mask. So a mask
+ * that anyone asked for always holds, and --unmask lifts only the defaults.
  */
 #include "masks.h"
 
-#include "git_index.h"
+#include "sentry/host/git/in/tracked.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define TRACKED_HEADER "interpose tracked 1"
 #define MASKS_HEADER "interpose masks 1"
 #define MASKS_PREFIX "masks-"
+#define UNLESS_TRACKED "unless-tracked"
 #define GLOB_LETTERS "*?[\\"
 
 /* Installed programs use some of these names for test data, so only a few rules hold everywhere. */
@@ -120,18 +120,6 @@ static bool recall(const char *path, const char *header, struct strings *list)
     return false;
 }
 
-static const char *tracked_file(const char *workspace)
-{
-    return path_join(store_directory_of(workspace), ".tracked");
-}
-
-struct tracking {
-    struct masks *masks;
-    const char *workspace;
-    bool has_run_before;
-    struct strings known;
-};
-
 /* Spares nearly every file of a large repository the patterns. Keep it wider than the defaults. */
 bool masks_may_be_secret(const char *path)
 {
@@ -146,37 +134,6 @@ bool masks_may_be_secret(const char *path)
            strchr(ending, '_') || text_equal(ending, ".worktree") ||
            (text_equal(ending, ".json") &&
             (strstr(name, "credentials") || strstr(name, "account")));
-}
-
-/*
- * A guest can put any name into the index, and apply carries the index out. So once a sandbox has
- * run here, a newly tracked file is believed only if git holds its very content.
- */
-static void consider_tracked(const struct git_entry *entry, void *context)
-{
-    struct tracking *tracking = context;
-    if (!masks_may_be_secret(entry->path))
-        return;
-    const char *path = path_absolute(path_join(entry->work_tree, entry->path), "/");
-    if (!path_is_within(path, tracking->workspace) ||
-        masks_judge(tracking->masks, path) == MASK_NONE)
-        return;
-    struct stat status;
-    bool is_link = lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
-    if (!tracking->has_run_before || strings_contain(&tracking->known, path) ||
-        (is_link && S_ISLNK(entry->mode)) || git_entry_is_unchanged(entry))
-        strings_add(&tracking->masks->tracked, path);
-}
-
-static void add_tracked(struct masks *masks, const char *workspace)
-{
-    struct tracking tracking = {.masks = masks, .workspace = workspace};
-    tracking.has_run_before = recall(tracked_file(workspace), TRACKED_HEADER, &tracking.known);
-    git_index_read(workspace, consider_tracked, &tracking);
-    for (size_t i = 0; i < masks->tracked.count; i++) {
-        const char *pattern = glob_quote(masks->tracked.items[i] + strlen(workspace));
-        add(masks, workspace, pattern, MASK_NONE, "git tracks it");
-    }
 }
 
 /* The view has each host file under its real path only. */
@@ -241,7 +198,7 @@ static void add_asked(struct masks *masks, const struct view *view, enum option_
 struct masks masks_build(const struct settings *settings, const struct view *view)
 {
     struct masks masks = masks_defaults(view);
-    add_tracked(&masks, view->workspace->path);
+    masks.workspace = view->workspace->path;
     SETTINGS_FOR_EACH(setting, settings, OPTION_UNMASK) {
         add_asked(&masks, view, OPTION_UNMASK, setting);
     }
@@ -265,9 +222,8 @@ const struct mask_rule *masks_find(const struct masks *masks, const char *path)
     return NULL;
 }
 
-enum mask_style masks_judge(const struct masks *masks, const char *path)
+static enum mask_style judge_by_rule(const struct mask_rule *rule, const char *path)
 {
-    const struct mask_rule *rule = masks_find(masks, path);
     if (!rule || rule->style != MASK_PRIVATE_KEY)
         return rule ? rule->style : MASK_NONE;
     size_t length;
@@ -275,6 +231,40 @@ enum mask_style masks_judge(const struct masks *masks, const char *path)
     if (text)
         return mask_holds_private_key(text, length) ? MASK_ALL : MASK_NONE;
     return access(path, F_OK) == 0 ? MASK_ALL : MASK_NONE;
+}
+
+static bool spares_tracked(const struct masks *masks, const struct mask_rule *rule,
+                           const char *path)
+{
+    return !rule->reason && masks->workspace && path_is_within(path, masks->workspace);
+}
+
+enum mask_style masks_judge(const struct masks *masks, const char *path)
+{
+    const struct mask_rule *rule = masks_find(masks, path);
+    enum mask_style style = judge_by_rule(rule, path);
+    return style != MASK_NONE && spares_tracked(masks, rule, path) && git_shows(path) ? MASK_NONE
+                                                                                      : style;
+}
+
+bool masks_hide(const struct masks *masks, const char *path)
+{
+    const struct mask_rule *rule = masks_find(masks, path);
+    struct stat status;
+    if (!rule || rule->style == MASK_NONE || lstat(path, &status) < 0)
+        return rule && rule->style != MASK_NONE;
+    size_t length;
+    char *text = rule->style == MASK_CREDENTIALS
+                     ? file_load(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length)
+                     : NULL;
+    return (!text || mask_strip_credentials(text, length) != length) &&
+           masks_judge(masks, path) != MASK_NONE;
+}
+
+bool masks_may_hide(const struct masks *masks, const char *path)
+{
+    const struct mask_rule *last = masks->count ? &masks->rules[masks->count - 1] : NULL;
+    return (last && last->reason && last->style != MASK_NONE) || masks_may_be_secret(path);
 }
 
 static const char *const style_names[] = {
@@ -291,38 +281,45 @@ void masks_describe(const struct masks *masks, struct launch_builder *builder)
         if (rule->style == MASK_NONE)
             LAUNCH_ADD(builder, "unmask", rule->root, rule->pattern);
         else
-            LAUNCH_ADD(builder, "mask", rule->root, rule->pattern, style_names[rule->style]);
+            LAUNCH_ADD(builder, "mask", rule->root, rule->pattern, style_names[rule->style],
+                       rule->reason ? "" : UNLESS_TRACKED);
     }
 }
 
-static void write_if_changed(const char *path, const char *header, const struct strings *list)
+static struct strings fields_of(const struct masks *masks)
 {
-    struct strings old;
-    if (recall(path, header, &old) &&
-        text_equal(strings_join(&old, "\n"), strings_join(list, "\n")))
-        return;
-    if (list_file_write(path, header, list) < 0)
-        fail("%s", error_message());
+    struct strings fields = {0};
+    for (const struct mask_rule *rule = masks->rules; rule != masks->rules + masks->count; rule++) {
+        strings_add(&fields, text_format("%s%s", style_names[rule->style],
+                                         rule->reason ? "" : " " UNLESS_TRACKED));
+        strings_add(&fields, rule->root);
+        strings_add(&fields, rule->pattern);
+    }
+    return fields;
+}
+
+uint64_t masks_hash(const struct masks *masks)
+{
+    struct strings fields = fields_of(masks);
+    return text_hash(strings_join(&fields, "\n"));
 }
 
 void masks_remember(const struct masks *masks, const struct store *store)
 {
-    write_if_changed(tracked_file(store->workspace), TRACKED_HEADER, &masks->tracked);
-    struct strings fields = {0};
-    for (size_t i = 0; i < masks->count; i++) {
-        strings_add(&fields, style_names[masks->rules[i].style]);
-        strings_add(&fields, masks->rules[i].root);
-        strings_add(&fields, masks->rules[i].pattern);
-    }
-    uint64_t hash = text_hash(strings_join(&fields, "\n"));
-    write_if_changed(text_format("%s/" MASKS_PREFIX "%016lx", store->path, hash), MASKS_HEADER,
-                     &fields);
+    struct strings fields = fields_of(masks);
+    const char *text = strings_join(&fields, "\n");
+    const char *path = text_format("%s/" MASKS_PREFIX "%016lx", store->path, text_hash(text));
+    struct strings old;
+    if (recall(path, MASKS_HEADER, &old) && text_equal(strings_join(&old, "\n"), text))
+        return;
+    if (list_file_write(path, MASKS_HEADER, &fields) < 0)
+        fail("%s", error_message());
 }
 
 static enum mask_style style_named(const char *name)
 {
     for (enum mask_style style = 0; style < ARRAY_SIZE(style_names); style++) {
-        if (text_equal(name, style_names[style]))
+        if (text_after(name, style_names[style]))
             return style;
     }
     return MASK_ALL;
@@ -339,8 +336,10 @@ struct mask_history mask_history_load(const struct store *store)
             continue;
         history.runs = grow(history.runs, history.count, sizeof(*history.runs));
         struct masks *masks = &history.runs[history.count++];
+        masks->workspace = store->workspace;
         for (size_t j = 0; j + 2 < fields.count; j += 3)
-            add(masks, fields.items[j + 1], fields.items[j + 2], style_named(fields.items[j]), "");
+            add(masks, fields.items[j + 1], fields.items[j + 2], style_named(fields.items[j]),
+                text_ends_with(fields.items[j], UNLESS_TRACKED) ? NULL : "");
     }
     return history;
 }
@@ -363,18 +362,18 @@ static const char *follow(const char *text, const char *earlier, const char *wor
                                          : text;
 }
 
-/* With rules, the file holds triples whose last is a pattern. */
-static void follow_in_file(const char *path, bool rules, const char *earlier, const char *workspace)
+/* The file holds triples whose last is a pattern. */
+static void follow_in_file(const char *path, const char *earlier, const char *workspace)
 {
-    const char *header = rules ? MASKS_HEADER : TRACKED_HEADER;
     struct strings list;
-    if (!recall(path, header, &list))
+    if (!recall(path, MASKS_HEADER, &list))
         return;
     for (size_t i = 0; i < list.count; i++)
-        list.items[i] = rules && i % 3 == 2
+        list.items[i] = i % 3 == 2
                             ? follow(list.items[i], glob_quote(earlier), glob_quote(workspace))
                             : follow(list.items[i], earlier, workspace);
-    write_if_changed(path, header, &list);
+    if (list_file_write(path, MASKS_HEADER, &list) < 0)
+        fail("%s", error_message());
 }
 
 static void follow_in_directory(const char *directory, int depth, const char *earlier,
@@ -385,7 +384,7 @@ static void follow_in_directory(const char *directory, int depth, const char *ea
     for (size_t i = 0; i < names.count; i++) {
         const char *path = path_join(directory, names.items[i]);
         if (is_overlay && text_after(names.items[i], MASKS_PREFIX))
-            follow_in_file(path, true, earlier, workspace);
+            follow_in_file(path, earlier, workspace);
         else if (!is_overlay && depth > 0)
             follow_in_directory(path, depth - 1, earlier, workspace);
     }
@@ -394,6 +393,5 @@ static void follow_in_directory(const char *directory, int depth, const char *ea
 void masks_follow_workspace(const char *earlier, const char *workspace)
 {
     const int depth_of_discarded = 3;
-    follow_in_file(tracked_file(earlier), false, earlier, workspace);
     follow_in_directory(store_directory_of(earlier), depth_of_discarded, earlier, workspace);
 }

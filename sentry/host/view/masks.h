@@ -14,7 +14,7 @@ struct mask_rule {
 struct masks {
     struct mask_rule *rules; /* the last that matches decides */
     size_t count;
-    struct strings tracked; /* files that look secret, and are shown because git has them */
+    const char *workspace; /* where the defaults spare what git tracks; or NULL */
 };
 
 struct masks masks_build(const struct settings *settings, const struct view *view);
@@ -26,6 +26,11 @@ bool masks_may_be_secret(const char *path);
 const struct mask_rule *masks_find(const struct masks *masks, const char *path);
 /* As the sentry would decide, looking at the file's content where the rule asks for that. */
 enum mask_style masks_judge(const struct masks *masks, const char *path);
+/* Whether anything of that file is hidden. One that does not exist is judged by its name. */
+bool masks_hide(const struct masks *masks, const char *path);
+/* A quick test before that one, which also takes a relative path. */
+bool masks_may_hide(const struct masks *masks, const char *path);
+uint64_t masks_hash(const struct masks *masks);
 void masks_describe(const struct masks *masks, struct launch_builder *builder);
 
 /* Keeps the masks of a run beside its overlay, out of the sentry's reach. */

@@ -40,7 +40,7 @@ const struct mount *view_find(const struct view *view, const char *path)
     return best;
 }
 
-static bool comes_from_host(const struct mount *mount)
+bool mount_comes_from_host(const struct mount *mount)
 {
     return mount->kind == MOUNT_READ_ONLY || mount->kind == MOUNT_WRITE_THROUGH ||
            mount->kind == MOUNT_OVERLAY;
@@ -49,7 +49,7 @@ static bool comes_from_host(const struct mount *mount)
 bool view_shows(const struct view *view, const char *path)
 {
     const struct mount *mount = view_find(view, path);
-    return mount && comes_from_host(mount);
+    return mount && mount_comes_from_host(mount);
 }
 
 /* A path without symlinks, and the symlinks that were met on the way to it. */
@@ -175,6 +175,13 @@ static void add_workspace_and_home(struct view *view)
 {
     const struct workspace *workspace = view->workspace;
     view_add(view, view->home, MOUNT_PRIVATE, STORE_LAYER_HOME, "the sandbox's private home");
+    /* Or the files of git worktree add ../NAME would be gone at exit. */
+    const char *parent = path_parent(workspace->path);
+    const struct mount *around = view_find(view, parent);
+    if (workspace->git_common && around && around->kind == MOUNT_TMPFS &&
+        !text_equal(around->target, parent))
+        view_add(view, parent, MOUNT_PRIVATE, STORE_LAYER_PARENT,
+                 "the sandbox's own, for worktrees beside the workspace");
     view_add(view, workspace->path, MOUNT_OVERLAY, STORE_LAYER_WORKSPACE, "the workspace");
     if (workspace->git_is_outside)
         view_add(view, workspace->git_common, MOUNT_OVERLAY, STORE_LAYER_GIT,
@@ -202,7 +209,7 @@ static bool is_redundant(const struct view *kept, const struct mount *mount)
         return true;
     return (mount->kind == MOUNT_READ_ONLY && parent->kind == MOUNT_READ_ONLY &&
             mount->role != ROLE_DATA) ||
-           (mount->kind == MOUNT_SYMLINK && comes_from_host(parent));
+           (mount->kind == MOUNT_SYMLINK && mount_comes_from_host(parent));
 }
 
 static void put_in_order(struct view *view)
@@ -234,50 +241,4 @@ struct view view_build(const struct settings *settings, const struct workspace *
         view_add(&view, state_directory(), MOUNT_TMPFS, "755", "interpose's own state is hidden");
     put_in_order(&view);
     return view;
-}
-
-static const char *add_source(struct launch_builder *builder, const char *path, bool writable,
-                              size_t *count)
-{
-    LAUNCH_ADD(builder, "source", path, writable ? "rw" : "ro");
-    return text_format("%zu", (*count)++);
-}
-
-void view_describe(const struct view *view, const struct store *store,
-                   const struct store *home_store, struct launch_builder *builder)
-{
-    size_t sources = 0;
-    const char *layers = add_source(builder, store->layers, true, &sources);
-    const char *home_layers =
-        home_store == store ? layers : add_source(builder, home_store->layers, true, &sources);
-    for (size_t i = 0; i < view->count; i++) {
-        const struct mount *mount = &view->mounts[i];
-        const char *target = mount->target;
-        const char *source = "-";
-        if (comes_from_host(mount))
-            source = add_source(builder, target, mount->kind == MOUNT_WRITE_THROUGH, &sources);
-        switch (mount->kind) {
-        case MOUNT_READ_ONLY:
-        case MOUNT_WRITE_THROUGH:
-            LAUNCH_ADD(builder, "mount", target, "host", source);
-            break;
-        case MOUNT_OVERLAY:
-        case MOUNT_PRIVATE:
-            LAUNCH_ADD(builder, "mount", target, "overlay", source,
-                       mount->kind == MOUNT_PRIVATE ? home_layers : layers, mount->text);
-            break;
-        case MOUNT_TMPFS:
-            LAUNCH_ADD(builder, "mount", target, "tmpfs", mount->text);
-            break;
-        case MOUNT_KERNEL:
-            LAUNCH_ADD(builder, "mount", target, mount->text);
-            break;
-        case MOUNT_FILE:
-            LAUNCH_ADD(builder, "mount", target, "file", "644", mount->text);
-            break;
-        case MOUNT_SYMLINK:
-            LAUNCH_ADD(builder, "mount", target, "symlink", mount->text);
-            break;
-        }
-    }
 }

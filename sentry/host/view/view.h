@@ -38,16 +38,22 @@ struct view {
     const struct workspace *workspace;
     const char *home;
     const char *user;
+    const char *git_ignore_file; /* the user's own list, if it is shown */
 };
 
 struct view view_build(const struct settings *settings, const struct workspace *workspace);
 /* The mount that serves this absolute path, or NULL. */
 const struct mount *view_find(const struct view *view, const char *path);
+bool mount_comes_from_host(const struct mount *mount);
 /* Whether the guest sees the host's own content at this path, masks apart. */
 bool view_shows(const struct view *view, const char *path);
 /* home_store keeps the private home, and may be the same store. */
 void view_describe(const struct view *view, const struct store *store,
                    const struct store *home_store, struct launch_builder *builder);
+/* The same with nothing to write to, and of the user's files only the sandbox's own repository. */
+void view_describe_repository(const struct view *view, const struct store *store,
+                              const char *helper, const char *output,
+                              struct launch_builder *builder);
 
 /* For the parts that build it. A later mount replaces an earlier one at the same target. */
 struct mount *view_add(struct view *view, const char *target, enum mount_kind kind,
@@ -60,6 +66,12 @@ struct mount *view_add(struct view *view, const char *target, enum mount_kind ki
 void view_show(struct view *view, const char *path, const char *reason);
 void view_add_etc(struct view *view);
 void view_add_git_identity(struct view *view, const struct settings *settings);
+/* The files of the user's own git settings, weakest first. */
+struct strings view_git_files(void);
+/* The lines that give a git setting; and the same, or "" if it must not reach the guest. */
+const char *view_git_setting(const char *key, const char *value);
+const char *view_git_carry(const char *key, const char *value);
 void view_add_toolchains(struct view *view, const struct settings *settings);
 
+#define VIEW_GIT_CONFIG "/etc/gitconfig"
 #define VIEW_HOSTNAME "interpose"

@@ -1,8 +1,12 @@
 /*
  * The user's git identity and habits, as the sandbox's /etc/gitconfig. Only listed keys are
- * carried: none of them names a program, a credential or a place to send anything.
+ * carried: none of them names a credential, a place to send anything, or a program but Git LFS.
+ *
+ * This is read without starting git. What only git can work out comes later, from the file that the
+ * last lines include: see sentry/host/git/in/settings.h.
  */
-#include "git_config.h"
+#include "sentry/host/git/config.h"
+#include "sentry/host/git/process.h"
 #include "view.h"
 
 #include <fnmatch.h>
@@ -62,22 +66,30 @@ static bool condition_holds(const struct reader *reader, const char *condition)
     return pattern && fnmatch(text_format("%s%s", pattern, tail), directory, flags) == 0;
 }
 
-static const char *quote(const char *value)
+const char *view_git_setting(const char *key, const char *value)
 {
-    char *quoted = allocate(strlen(value) + 1, 2);
-    for (char *end = quoted; *value; value++) {
-        if (strchr("\"\\\n", *value))
-            *end++ = '\\';
-        *end++ = *value == '\n' ? 'n' : *value;
-    }
-    return quoted;
+    const char *first = strchr(key, '.');
+    const char *last = strrchr(key, '.');
+    const char *subsection =
+        first == last ? "" : text_format(" %s", git_quote(text_copy(first + 1, last - first - 1)));
+    return text_format("[%.*s%s]\n\t%s = %s\n", (int)(first - key), key, subsection, last + 1,
+                       git_quote(value));
 }
 
-static void carry(struct reader *reader, const char *key, const char *value)
+/* Without its filter git would commit large files whole, and check pointers out in their place. */
+static bool is_lfs_filter(const char *key, const char *value)
 {
-    const char *dot = strchr(key, '.');
-    strings_add(&reader->lines, text_format("[%.*s]\n\t%s = \"%s\"\n", (int)(dot - key), key,
-                                            dot + 1, quote(value)));
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyz -%";
+    return text_after(key, "filter.lfs.") && !value[strspn(value, plain)] &&
+           (text_after(value, "git-lfs ") || text_equal(key, "filter.lfs.required"));
+}
+
+const char *view_git_carry(const char *key, const char *value)
+{
+    bool is_carried = is_lfs_filter(key, value);
+    for (size_t i = 0; i < ARRAY_SIZE(carried); i++)
+        is_carried |= text_equal(key, carried[i]);
+    return is_carried ? view_git_setting(key, value) : "";
 }
 
 static void visit(const char *key, const char *value, void *context)
@@ -90,10 +102,7 @@ static void visit(const char *key, const char *value, void *context)
         read_file(reader, locate(reader, value));
     if (text_equal(key, "core.excludesfile"))
         reader->ignore_file = locate(reader, value);
-    for (size_t i = 0; i < ARRAY_SIZE(carried); i++) {
-        if (text_equal(key, carried[i]))
-            carry(reader, key, value);
-    }
+    strings_add(&reader->lines, view_git_carry(key, value));
 }
 
 /* Shown, not copied, so that masks apply. Where --ro is locked it must not be just any file. */
@@ -105,22 +114,38 @@ static void show_ignore_file(struct view *view, struct reader *reader,
         (settings->locks[OPTION_RO] && !strstr(path_name(real), "ignore")))
         return;
     view_show(view, reader->ignore_file, REASON);
-    carry(reader, "core.excludesfile", reader->ignore_file);
+    view->git_ignore_file = reader->ignore_file;
+    strings_add(&reader->lines, view_git_setting("core.excludesfile", reader->ignore_file));
+}
+
+struct strings view_git_files(void)
+{
+    const char *base = path_base_directory("XDG_CONFIG_HOME", ".config");
+    const char *system = getenv("GIT_CONFIG_SYSTEM");
+    const char *global = getenv("GIT_CONFIG_GLOBAL");
+    struct strings files = {0};
+    strings_add(&files, system ? system : VIEW_GIT_CONFIG);
+    if (global)
+        strings_add(&files, global);
+    if (!global && base)
+        strings_add(&files, path_join(base, "git/config"));
+    if (!global && path_home())
+        strings_add(&files, path_join(path_home(), ".gitconfig"));
+    return files;
 }
 
 void view_add_git_identity(struct view *view, const struct settings *settings)
 {
     struct reader reader = {.workspace = view->workspace};
     const char *base = path_base_directory("XDG_CONFIG_HOME", ".config");
-    const char *global = getenv("GIT_CONFIG_GLOBAL");
     reader.ignore_file = base ? path_join(base, "git/ignore") : NULL;
-    read_file(&reader, "/etc/gitconfig");
-    if (global) {
-        read_file(&reader, global);
-    } else {
-        read_file(&reader, base ? path_join(base, "git/config") : NULL);
-        read_file(&reader, path_home() ? path_join(path_home(), ".gitconfig") : NULL);
-    }
+    struct strings files = view_git_files();
+    for (size_t i = 0; i < files.count; i++)
+        read_file(&reader, files.items[i]);
     show_ignore_file(view, &reader, settings);
-    view_add(view, "/etc/gitconfig", MOUNT_FILE, strings_join(&reader.lines, ""), REASON);
+    const char *common = workspace_git_mount(view->workspace);
+    if (common)
+        strings_add(&reader.lines,
+                    view_git_setting("include.path", path_join(common, "interpose/config")));
+    view_add(view, VIEW_GIT_CONFIG, MOUNT_FILE, strings_join(&reader.lines, ""), REASON);
 }

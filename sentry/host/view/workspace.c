@@ -4,10 +4,13 @@
  */
 #include "workspace.h"
 
-#include "git_config.h"
+#include "sentry/host/git/config.h"
+#include "sentry/host/git/process.h"
+#include "sentry/host/store/store.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,17 +42,78 @@ static bool is_same(const char *path, const char *expected)
     return path && text_equal(path, expected);
 }
 
+const char *workspace_git_common(const char *git_directory)
+{
+    return read_pointer(git_directory, "commondir", "");
+}
+
+const char *workspace_of_git(const char *git_directory)
+{
+    if (workspace_git_common(git_directory)) {
+        const char *back = read_pointer(git_directory, "gitdir", "");
+        return back && text_equal(path_name(back), ".git") ? path_parent(back) : NULL;
+    }
+    if (text_equal(path_name(git_directory), ".git"))
+        return path_parent(git_directory);
+    const char *back =
+        git_config_value(path_join(git_directory, "config.worktree"), "core.worktree");
+    back = back ? back : git_config_value(path_join(git_directory, "config"), "core.worktree");
+    return back ? resolve_from(git_directory, back) : NULL;
+}
+
+/* git notes each file's inode number in the index, and no archive or clone can choose those. */
+static bool index_describes(const char *git_directory, const char *work_tree)
+{
+    const struct git git = {.directory = git_directory, .work_tree = "/"};
+    struct git_output *output = GIT(&git, "ls-files", "-z", "--debug");
+    if (output && !output->length)
+        return (output = GIT(&git, "for-each-ref", "--count=1")) && !output->length;
+    /* Each name is followed by a NUL and five lines of its status. */
+    for (const char *name = output ? output->bytes : ""; *name;) {
+        const char *inode = strstr(name + strlen(name) + 1, "\tino: ");
+        const char *last = inode ? strstr(inode, "\tflags: ") : NULL;
+        struct stat status;
+        if (!last)
+            break;
+        if (lstat(path_join(work_tree, name), &status) == 0 &&
+            (uint32_t)status.st_ino == strtoul(text_after(inode, "\tino: "), NULL, 10))
+            return true;
+        name = strchr(last, '\n') + 1;
+    }
+    return false;
+}
+
+/*
+ * git init --separate-git-dir leaves nothing that points back. What has once been shown to belong
+ * together is remembered, since the index need not stay fresh.
+ */
+static bool is_separate_directory_of(const char *git_directory, const char *work_tree)
+{
+    if (path_is_within(git_directory, work_tree))
+        return true;
+    const char *record = path_join(store_directory_of(work_tree), ".git-directory");
+    if (is_same(file_load(AT_FDCWD, record, O_NOFOLLOW, PATH_MAX, NULL), git_directory))
+        return true;
+    if (!is_same(git_config_value(path_join(git_directory, "config"), "core.bare"), "false") ||
+        !index_describes(git_directory, work_tree))
+        return false;
+    if (directory_create(path_parent(record)) < 0 || file_replace(record, git_directory) < 0)
+        fail("%s", error_message());
+    return true;
+}
+
 /* The common directory, if the git directory belongs to this work tree; otherwise NULL. */
 static const char *checked_common_directory(const char *git_directory, const char *work_tree)
 {
-    const char *common = read_pointer(git_directory, "commondir", "");
+    const char *common = workspace_git_common(git_directory);
+    const char *back = workspace_of_git(git_directory);
     if (common) {
-        const char *back = read_pointer(git_directory, "gitdir", "");
         bool listed = text_equal(path_parent(git_directory), path_join(common, "worktrees"));
-        return listed && is_same(back, path_join(work_tree, ".git")) ? common : NULL;
+        return listed && is_same(back, work_tree) ? common : NULL;
     }
-    const char *back = git_config_value(path_join(git_directory, "config"), "core.worktree");
-    return back && is_same(resolve_from(git_directory, back), work_tree) ? git_directory : NULL;
+    bool belongs =
+        back ? is_same(back, work_tree) : is_separate_directory_of(git_directory, work_tree);
+    return belongs ? git_directory : NULL;
 }
 
 static void find_git(struct workspace *workspace)
@@ -70,6 +134,18 @@ static void find_git(struct workspace *workspace)
     workspace->git_directory = directory;
     workspace->git_common = common;
     workspace->git_is_outside = outside;
+}
+
+const char *workspace_git_mount(const struct workspace *workspace)
+{
+    const char *common = workspace->git_common;
+    if (common)
+        return workspace->git_is_outside || text_equal(path_parent(common), workspace->path)
+                   ? common
+                   : NULL;
+    const char *own = path_join(workspace->path, ".git");
+    struct stat status;
+    return lstat(own, &status) < 0 ? own : NULL;
 }
 
 static bool holds_home(const char *path, const char *home)
@@ -111,6 +187,7 @@ struct workspace workspace_find(const struct settings *settings)
 
     struct workspace workspace = {.path = path};
     workspace.start = here && path_is_within(here, path) ? here : path;
+    git_distrust(path);
     find_git(&workspace);
     return workspace;
 }

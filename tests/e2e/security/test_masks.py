@@ -72,8 +72,8 @@ class Defaults(Case):
     def test_adding_a_masked_file_to_git_does_not_unmask_it(self):
         self.commit_all()
         self.write(".env", SECRET)
-        self.shell("git add .env")
-        self.interpose("apply", status=None)
+        self.shell("git add -f .env")
+        self.interpose("apply", "--allow-risky", ".env", status=None)
         self.assertEqual(self.git("ls-files"), ".env\n")
         self.assertEqual(self.shell("cat .env", flags=["--name", "next"]), "")
 
@@ -93,7 +93,7 @@ class Options(Case):
     def test_a_read_is_named_in_the_summary_and_the_log(self):
         self.write(".env", SECRET)
         result = self.sandbox("cat", ".env", flags=["--log", self.root / "log"])
-        self.assertIn("--unmask .env", result.stderr)
+        self.assertIn("interpose why .env", result.stderr)
         event = json.loads((self.root / "log").read_text())
         self.assertEqual((event["event"], event["path"]),
                          ("masked-read", str(self.workspace / ".env")))

@@ -1,3 +1,4 @@
 interpose_unit_test(host_paths support)
 interpose_unit_test(host_text support)
 interpose_unit_test(terminal_filter terminal_filter)
+interpose_unit_test(git_records git_state)

@@ -4,13 +4,13 @@
 #define MORE_RECORDS \
     {"mount", 5, {"/work", "host", "0", "", ""}}, \
     {"mount", 5, {"/through", "host", "1", "", ""}}, \
-    {"mask", 2, {"/work", "*.env", ""}}, \
-    {"unmask", 2, {"/work", "example/**", ""}}, \
-    {"mask", 2, {"/work/", "live.env", ""}}, \
-    {"mask", 2, {"/work/app", "token", ""}}, \
-    {"mask", 2, {"/work", "id_[dr]sa", ""}}, \
-    {"mask", 3, {"/work", ".npmrc", "credentials"}}, \
-    {"mask", 3, {"/", "*.pem", "private-key"}}
+    {"mask", 2, {"/work", "*.env", "", ""}}, \
+    {"unmask", 2, {"/work", "example/**", "", ""}}, \
+    {"mask", 2, {"/work/", "live.env", "", ""}}, \
+    {"mask", 2, {"/work/app", "token", "", ""}}, \
+    {"mask", 2, {"/work", "id_[dr]sa", "", ""}}, \
+    {"mask", 3, {"/work", ".npmrc", "credentials", ""}}, \
+    {"mask", 3, {"/", "*.pem", "private-key", ""}}
 /* clang-format on */
 #include "tree.h"
 

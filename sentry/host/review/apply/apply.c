@@ -14,7 +14,11 @@ static void merge_keys(struct change *change)
     const struct key_changes *keys = change->keys;
     struct strings taken = plan_keys(keys);
     BUFFER(merged);
-    git_settings_merge(&keys->host, &keys->guest, &taken, &merged);
+    if (git_settings_merge(&keys->host, &keys->guest, &taken, &merged) < 0) {
+        change->verdict = VERDICT_FAILED;
+        change->reason = error_message();
+        return;
+    }
     change->content = buffer_keep(&merged);
     change->mode = change->host.mode ? change->host.mode : change->mode;
     change->partial = plan_remaining_keys(keys) != VERDICT_DONE;

@@ -159,16 +159,16 @@ static void fail_whole_units(struct commit *commit)
     }
 }
 
-/* Git's objects come before the refs that name them, and a new name before the old one goes. */
+/* A new name comes before the old one goes. */
 static int pass_of(const struct step *step)
 {
-    return step->record.mode ? (step->record.flags & STEP_LATE) != 0 : 2;
+    return step->record.mode ? 0 : 1;
 }
 
 static void commit_the_rest(struct commit *commit)
 {
     const struct intent_log *log = commit->log;
-    for (int pass = 0; pass <= 2; pass++) {
+    for (int pass = 0; pass <= 1; pass++) {
         fail_whole_units(commit);
         for (struct step *step = log->steps; step < log->steps + log->count; step++) {
             if (is_top(log, step) && pass_of(step) == pass && !step->failure &&

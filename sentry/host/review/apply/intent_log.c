@@ -34,15 +34,10 @@ bool step_swaps(const struct step *step)
     return (record->flags & STEP_APPLY) && !(S_ISDIR(record->mode) && S_ISDIR(record->before.mode));
 }
 
-static bool goes_in_late(const struct change *change)
-{
-    return change->git_directory && !S_ISDIR(change->mode) && !change_is_git_object(change);
-}
-
 static uint32_t approved_flags(const struct change *change)
 {
     uint32_t flags = STEP_APPLY | (change->host_links > 1 ? STEP_LINKED : 0) |
-                     (goes_in_late(change) ? STEP_LATE : 0) | (change->locked ? STEP_FORCED : 0);
+                     (change->locked ? STEP_FORCED : 0);
     if (S_ISDIR(change->mode))
         return flags | (mode_shuts_owner_out(change->mode) ? STEP_SET_MODE : 0);
     if (change->partial)
@@ -60,7 +55,7 @@ static uint32_t flags_for(const struct change *change, enum intent_phase phase)
         change->host.uid == geteuid())
         flags |= STEP_SET_MODE;
     if (change->verdict == VERDICT_DONE &&
-        (change->kind != CHANGE_NONE ||
+        (change->kind != CHANGE_NONE || change->is_withdrawn ||
          (phase == PHASE_DISCARDING && (change->upper.mode || change->base))))
         flags |= STEP_DROP | STEP_KEEP_UPPER;
     return flags;
@@ -71,12 +66,6 @@ static struct step *add_step(struct intent_log *log, struct step step)
     log->steps = grow(log->steps, log->count, sizeof *log->steps);
     log->steps[log->count] = step;
     return &log->steps[log->count++];
-}
-
-/* Half of a commit would lose refs, so git's files are taken back together too. */
-static const struct change *unit_of(const struct change *change)
-{
-    return goes_in_late(change) && !change->keys ? change->git_common : change_unit(change);
 }
 
 static uint32_t top_of(const struct intent_log *log, const struct change *change)
@@ -100,7 +89,7 @@ struct intent_log intent_log_from_plan(struct changes *set, enum intent_phase ph
         struct step *step = add_step(&log, (struct step){.record = record, .path = change->path});
         change->step = log.count;
         step->record.top = top_of(&log, change);
-        const struct change *unit = unit_of(change);
+        const struct change *unit = change_unit(change);
         if (unit && !units[unit->index])
             units[unit->index] = change->step;
         step->record.unit = unit ? units[unit->index] : 0;

@@ -29,15 +29,14 @@ enum step_flag {
     STEP_DROP = 1 << 1,       /* it leaves the overlay, and the host does not get it */
     STEP_SET_MODE = 1 << 2,   /* a directory that is kept open to its owner until the end */
     STEP_LINKED = 1 << 3,     /* other steps may move the host's ctime */
-    STEP_LATE = 1 << 4,       /* it names what other steps bring */
-    STEP_FORCED = 1 << 5,     /* the user knows that the host's file is locked */
-    STEP_KEEP_UPPER = 1 << 6, /* the host's new entry could not stand in for the guest's */
-    STEP_PARTIAL = 1 << 7,    /* the guest's file stays, with what was not taken */
-    STEP_REBASES = 1 << 8,    /* and the host's new file becomes its base */
-    STEP_PLACED = 1 << 9,
-    STEP_TAKEN_BACK = 1 << 10,
-    STEP_UNDOING = 1 << 11,
-    STEP_UNDONE = 1 << 12,
+    STEP_FORCED = 1 << 4,     /* the user knows that the host's file is locked */
+    STEP_KEEP_UPPER = 1 << 5, /* the host's new entry could not stand in for the guest's */
+    STEP_PARTIAL = 1 << 6,    /* the guest's file stays, with what was not taken */
+    STEP_REBASES = 1 << 7,    /* and the host's new file becomes its base */
+    STEP_PLACED = 1 << 8,
+    STEP_TAKEN_BACK = 1 << 9,
+    STEP_UNDOING = 1 << 10,
+    STEP_UNDONE = 1 << 11,
 };
 
 /* Stored as it is, and followed by the path and a NUL. */

@@ -118,25 +118,6 @@ static bool postpone(struct change *change, const char *reason)
     return true;
 }
 
-/* Half of a commit or of a gc would lose refs. New objects harm nothing, and allow a merge. */
-void plan_wait_for_git(struct change *change)
-{
-    bool harmless = change->keys || (change->kind == CHANGE_ADDED &&
-                                     (change_is_git_object(change) || S_ISDIR(change->mode)));
-    if (change->git_common && change->git_common->git_blocked && !harmless)
-        postpone(change, "git's history goes in whole or not at all");
-}
-
-static void settle_git(struct changes *set)
-{
-    CHANGES_FOR_EACH(change, set) {
-        if (change->git_common && change->verdict == VERDICT_CONFLICT && !change->keys)
-            change->git_common->git_blocked = true;
-    }
-    CHANGES_FOR_EACH(change, set)
-        plan_wait_for_git(change);
-}
-
 static bool host_directory_empties(const struct changes *set, const struct change *directory)
 {
     for (size_t i = directory->index + 1; i < directory->end; i = set->items[i]->end) {
@@ -200,7 +181,6 @@ static bool postpone_dependents(struct changes *set, const char **waits, const c
 
 void plan_settle(struct changes *set)
 {
-    settle_git(set);
     const char **waits = allocate(set->count, sizeof *waits);
     const char **bars = allocate(set->count, sizeof *bars);
     do

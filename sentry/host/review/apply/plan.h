@@ -18,8 +18,6 @@ void plan_decide(struct changes *set, const struct choices *choices);
 void plan_narrow(struct changes *set, const struct strings *selection);
 /* Withdraws the approvals that depend on something unapproved, and adds the directories needed. */
 void plan_settle(struct changes *set);
-/* Withdraws its approval if its git directory has become git_blocked. */
-void plan_wait_for_git(struct change *change);
 /* The keys of a config file that go in, sorted. */
 struct strings plan_keys(const struct key_changes *keys);
 /* The verdict on the keys that do not: VERDICT_DONE if there are none. */

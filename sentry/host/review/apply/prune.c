@@ -25,7 +25,7 @@ static bool comes_back(struct changes *set, const struct change *change)
 static void mark_staying(struct changes *set)
 {
     CHANGES_FOR_EACH(change, set)
-        change->stays = change->verdict != VERDICT_DONE;
+        change->stays = change->verdict != VERDICT_DONE || change->holds_git_state;
     CHANGES_FOR_EACH_REVERSED(change, set) {
         struct change *parent = change->parent;
         if (!parent)
@@ -55,6 +55,8 @@ static struct overlay_record record_for(struct changes *set, const struct change
             record.flags = flags;
         }
     }
+    if (change->holds_git_state)
+        return record;
     record.flags &= ~OVERLAY_HIDDEN;
     if (record.kind && !change->mode)
         record.flags |= OVERLAY_HIDDEN;
@@ -76,6 +78,11 @@ static int put_unread_records(struct changes *set, struct overlay_journal *journ
 /* Adds the names of the bases that the records need. */
 static int put_records(struct changes *set, struct overlay_journal *journal, struct strings *bases)
 {
+    LIST_FOR_EACH(struct overlay_entry, entry, &set->records.entries, link) {
+        if (entry->record.kind == OVERLAY_LOWER && changes_leave_to_git(set, entry->tail) &&
+            overlay_journal_put(journal, &entry->record, entry->tail) < 0)
+            return -1;
+    }
     CHANGES_FOR_EACH(change, set) {
         if (!change->stays)
             continue;

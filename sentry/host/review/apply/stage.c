@@ -261,8 +261,6 @@ static void stage_all(struct stager *stager, apply_progress *progress)
         change->verdict = VERDICT_FAILED;
         change->reason = reason;
         has_failures = true;
-        if (change->git_common && !change->keys)
-            change->git_common->git_blocked = true;
     }
     if (has_failures)
         withdraw(stager->set, stager->log);

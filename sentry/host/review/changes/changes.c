@@ -1,6 +1,8 @@
 /* Opening a layer, and questions about its changes. See changes.h. */
 #include "changes.h"
 
+#include "sentry/host/git/layout.h"
+
 #include "records.h"
 
 #include <errno.h>
@@ -130,11 +132,25 @@ const char *change_git_path(const struct change *change)
     return change->git_directory ? path_below(change->path, change->git_directory->path) : NULL;
 }
 
-bool change_is_git_object(const struct change *change)
+bool changes_leave_to_git(const struct changes *set, const char *path)
 {
-    const char *path = change_git_path(change);
-    return path &&
-           name_matches_any(path, "objects/[0-9a-f][0-9a-f]/* objects/pack/* lfs/objects/*");
+    const char *within = set->place.git ? path_below(path, set->place.git) : NULL;
+    if (!within || !*within)
+        return false;
+    /* What the guest has put in the place of the git directory is not the user's repository. */
+    const struct overlay_entry *top = overlay_journal_find_lower(&set->records, set->place.git);
+    return (top && (top->record.flags & OVERLAY_HIDDEN)) ||
+           git_part_of(git_path(set->place.host, set->place.git), within) != GIT_PART_PLAIN;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+    static const char *const names[] = {
+        [VERDICT_APPROVED] = "ready",    [VERDICT_DONE] = "applied",  [VERDICT_HELD] = "held",
+        [VERDICT_CONFLICT] = "conflict", [VERDICT_MASKED] = "masked", [VERDICT_WAITING] = "waiting",
+        [VERDICT_FAILED] = "failed",
+    };
+    return names[verdict];
 }
 
 bool mode_shuts_owner_out(mode_t mode)

@@ -82,7 +82,9 @@ struct change {
 
     enum change_kind kind;
     bool changed_below;
-    bool unread;                  /* a quick scan did not look inside */
+    bool holds_git_state; /* a directory with entries that are no nodes; see changes_leave_to_git */
+    bool is_withdrawn;    /* it was a change, which arrives in git instead */
+    bool unread;          /* a quick scan did not look inside */
     const char *unreadable;       /* why its upper directory cannot be listed, or NULL */
     bool same_as_host;            /* no change, and the host's file has these very bytes */
     bool masked;                  /* never applied, and the host's side is never shown */
@@ -91,6 +93,7 @@ struct change {
     bool ignored;                 /* the host's ignore rules cover it; only diff finds that out */
     const struct buffer *content; /* what apply writes, if that is not the upper file */
     bool merged;                  /* that content has the host's edits too */
+    bool host_only_touched;       /* and there were none */
 
     struct change *unit;       /* leads to change_unit; NULL if it goes in by itself */
     struct change *origin;     /* the lower entry that the guest renamed to here */
@@ -101,13 +104,11 @@ struct change {
     struct name_context names;
     struct change *group;         /* the directory that stands for this node in a summary */
     struct change *git_directory; /* the innermost one that holds this node and is the user's */
-    struct change *git_common;    /* where that one keeps its objects and refs */
     struct key_changes *keys;
 
     enum verdict verdict;
     const char *reason; /* for VERDICT_WAITING and VERDICT_FAILED */
     bool stays;         /* it, or something below it, stays in the layer */
-    bool git_blocked;   /* on a git_common: a part of its history cannot go in */
     bool has_work;      /* it, or something below it, is approved */
     bool base_is_stale; /* apply itself altered the host's entry */
     bool partial;       /* content has only some of the guest's edits, and the others stay */
@@ -128,6 +129,8 @@ struct layer_place {
     const char *intent_log;   /* apply's, out of the sentry's reach */
     const char *kept;         /* where apply and discard put what undo needs */
     bool is_git;              /* the host directory is a git directory, outside the workspace */
+    const char *git;          /* the path in the layer of the workspace's git directory, or NULL */
+    const char *git_common;   /* the workspace's git directory, in whichever layer; or NULL */
     struct strings git_files; /* the host's git config files that govern this work tree */
     /* How every run masked the host's file at an absolute path. The layer's word is not enough. */
     enum mask_style (*judge_mask)(void *context, const char *path);
@@ -168,6 +171,16 @@ mode_t changes_type(struct changes *set, enum side side, const char *path);
 int changes_read(struct changes *set, enum side side, const char *path, size_t limit,
                  struct buffer *content);
 
+/* Whether the path is of git's refs, index or objects. Those come back through git, and are no
+ * nodes. */
+bool changes_leave_to_git(const struct changes *set, const char *path);
+/* Whether the host's file at this absolute path is one that no guest has seen whole. */
+bool changes_masks_host_file(struct changes *set, const char *path);
+
+/* Whether the host has changed it too, whether or not that could be merged. */
+bool change_host_differs(const struct change *change);
+/* It counts as no change from now on. */
+void change_withdraw(struct change *change);
 /* Whether to tell the user of it. A directory that comes or goes with its files is not listed. */
 bool change_is_listed(const struct change *change);
 const char *change_kind_name(enum change_kind kind);
@@ -176,12 +189,12 @@ bool change_replaces_type(const struct change *change);
 const char *change_label(const struct changes *set, const struct change *change);
 /* The path within its git directory, or NULL if it is in none. */
 const char *change_git_path(const struct change *change);
-bool change_is_git_object(const struct change *change);
 /* The node that stands for all that go in with this one, or NULL. */
 struct change *change_unit(const struct change *change);
 /* The deleted node that this one is the new name of, or NULL. */
 struct change *change_renamed_from(const struct change *change);
 bool mode_shuts_owner_out(mode_t mode);
+const char *verdict_name(enum verdict verdict);
 /* The permission bits that apply would set. */
 mode_t mode_permissions(mode_t mode);
 /* Whether the two describe the same, unaltered file. Linking to a file moves its ctime. */

@@ -5,6 +5,7 @@
 #include "changes.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 static bool inode_has(const struct change *change, enum overlay_flag flag)
@@ -12,12 +13,17 @@ static bool inode_has(const struct change *change, enum overlay_flag flag)
     return change->upper.entry && (change->upper.entry->record.flags & flag);
 }
 
-static bool holds_credentials(struct changes *set, const char *path)
+bool changes_masks_host_file(struct changes *set, const char *path)
 {
-    BUFFER(content);
-    return tree_read(&set->host, path, MASK_FILTER_BYTES_MAX, &content) < 0 ||
-           (content.length &&
-            mask_strip_credentials(content.bytes, content.length) != content.length);
+    struct stat status;
+    enum mask_style style = set->place.judge_mask(set->place.mask_context, path);
+    if (style == MASK_NONE || lstat(path, &status) < 0 || S_ISDIR(status.st_mode))
+        return false;
+    size_t length;
+    char *text = style == MASK_CREDENTIALS
+                     ? file_load(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length)
+                     : NULL;
+    return !text || mask_strip_credentials(text, length) != length;
 }
 
 /* The rules also cover a secret that the host wrote after the guest had taken its name. */
@@ -25,14 +31,8 @@ static bool host_is_masked(struct changes *set, const struct change *change)
 {
     if (change->base && (change->base->flags & OVERLAY_MASKED))
         return true;
-    const struct layer_place *place = &set->place;
-    if (!S_ISREG(change->host.mode) && !S_ISLNK(change->host.mode))
-        return false;
-    enum mask_style style =
-        place->judge_mask(place->mask_context, path_join(place->host, change->path));
-    if (style == MASK_CREDENTIALS)
-        return holds_credentials(set, change->path);
-    return style != MASK_NONE;
+    return (S_ISREG(change->host.mode) || S_ISLNK(change->host.mode)) &&
+           changes_masks_host_file(set, path_join(set->place.host, change->path));
 }
 
 static bool same_kind_and_permissions(mode_t one, mode_t other)
@@ -162,6 +162,19 @@ void change_compare(struct changes *set, struct change *change)
         (masked && change->host.mode) || (inode_has(change, OVERLAY_MASKED) && change->mode);
 }
 
+bool change_host_differs(const struct change *change)
+{
+    return change->conflict || (change->merged && !change->host_only_touched);
+}
+
+void change_withdraw(struct change *change)
+{
+    change->kind = CHANGE_NONE;
+    change->conflict = NULL;
+    change->content = NULL;
+    change->is_withdrawn = true;
+}
+
 static void sort_key(struct key_changes *keys, const struct git_settings *shown, const char *key)
 {
     bool on_host = git_settings_value(shown, key) != NULL;
@@ -169,7 +182,8 @@ static void sort_key(struct key_changes *keys, const struct git_settings *shown,
         /* With no base to ask, a key that only the host has is taken for the host's new one. */
         if (git_settings_value(&keys->guest, key))
             strings_add(&keys->conflicting, key);
-    } else if (git_settings_is_harmless(shown, &keys->guest, key)) {
+    } else if (git_settings_is_harmless(shown, &keys->guest, key) ||
+               (!keys->host.count && git_settings_gives_format(&keys->guest, key))) {
         strings_add(&keys->harmless, key);
     } else {
         strings_add(&keys->held, key);

@@ -117,6 +117,19 @@ static int read_sides(struct changes *set, struct change *change, mode_t listed_
     return !change->parent || S_ISDIR(change->parent->upper.mode) ? read_upper(set, change) : 0;
 }
 
+/* In the git directory the guest had a copy of the host's file, with the same mode and time. */
+static void see_through_copy(struct change *change)
+{
+    const struct overlay_record *base = change->base;
+    if (!base || base->mode != change->host.mode ||
+        memcmp(&base->modified, &change->host.modified, sizeof base->modified) != 0)
+        return;
+    struct overlay_record *original = allocate(1, sizeof *original);
+    *original = change->host;
+    original->flags = base->flags;
+    change->base = original;
+}
+
 static bool is_worth_entering(const struct changes *set, const struct change *change)
 {
     if (set->depth == SCAN_HIDDEN_EDITS && !S_ISDIR(change->host.mode) && !change->base)
@@ -172,6 +185,9 @@ static int visit(struct scan *scan, struct change *parent, struct listed entry, 
     if (read_sides(set, change, entry.type) < 0)
         return -1;
     hidden |= parent && change->base && (change->base->flags & OVERLAY_HIDDEN);
+    const char *in_git = set->place.git ? path_below(change->path, set->place.git) : NULL;
+    if (in_git)
+        see_through_copy(change);
     if (change->upper.mode)
         change->mode = guest_mode(&change->upper);
     else if (!hidden)
@@ -186,11 +202,17 @@ static int visit(struct scan *scan, struct change *parent, struct listed entry, 
     }
     for (size_t i = 0; i < children.count; i++) {
         bool repeated = i > 0 && text_equal(children.items[i].name, children.items[i - 1].name);
-        if (!repeated && visit(scan, change, children.items[i], hidden, depth + 1) < 0)
+        if (set->place.git && path_below(change->path, set->place.git) &&
+            changes_leave_to_git(set, path_child(change->path, children.items[i].name)))
+            change->holds_git_state = true;
+        else if (!repeated && visit(scan, change, children.items[i], hidden, depth + 1) < 0)
             return -1;
     }
     change->end = set->count;
-    change_compare(set, change);
+    if (in_git && !*in_git && hidden && change->base)
+        change->holds_git_state = true;
+    else
+        change_compare(set, change);
     if (parent)
         parent->changed_below |= change->kind != CHANGE_NONE || change->changed_below;
     return 0;

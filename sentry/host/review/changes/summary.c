@@ -6,7 +6,6 @@
 void summary_add_change(struct summary *summary, const struct changes *set,
                         const struct change *change)
 {
-    const char *git_path = change_git_path(change);
     if (change->unread) {
         strings_add(&summary->trees, change_label(set, change));
         return;
@@ -20,11 +19,11 @@ void summary_add_change(struct summary *summary, const struct changes *set,
         if (!held->count || !text_equal(held->items[held->count - 1], label))
             strings_add(&summary->held, label);
     }
-    if (!git_path || change->risk.level == RISK_HELD) {
+    if (!change->git_directory || change->risk.level == RISK_HELD) {
         summary->counts[change->kind]++;
         strings_add(&summary->files, change_label(set, change));
-    } else if (!text_equal(git_path, "index")) { /* git status rewrites that one */
-        summary->git_history = true;
+    } else if (!summary->git) {
+        summary->git = "changes to git's settings";
     }
 }
 
@@ -70,8 +69,8 @@ const char *summary_describe(const struct summary *summary)
                                                         : count_of(count, "file"),
                                             change_kind_name(kind)));
     }
-    if (summary->git_history)
-        strings_add(&parts, "changes to git's history");
+    if (summary->git)
+        strings_add(&parts, summary->git);
     if (summary->trees.count)
         strings_add(&parts, text_format("changes in %s", summary_name_some(&summary->trees)));
     return parts.count ? strings_join(&parts, ", ") : NULL;

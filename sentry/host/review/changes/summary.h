@@ -8,7 +8,7 @@ struct summary {
     struct strings trees;              /* such as node_modules/, which are not looked into */
     struct strings files;              /* those that are counted */
     struct strings held;
-    bool git_history;
+    const char *git; /* what to say of git's own files, or NULL */
     bool damaged;
 };
 

@@ -1,8 +1,8 @@
 /* See hunks.h. libgit2 finds the edits, as hunks with no context. */
 #include "hunks.h"
 
+#include "library.h"
 #include "scratch.h"
-#include "sentry/host/review/git_history.h"
 
 #include <git2.h>
 #include <string.h>

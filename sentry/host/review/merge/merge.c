@@ -1,9 +1,9 @@
 /* See merge.h. */
 #include "merge.h"
 
+#include "library.h"
 #include "scratch.h"
 #include "sentry/host/review/changes/records.h"
-#include "sentry/host/review/git_history.h"
 
 #include <git2.h>
 
@@ -91,17 +91,42 @@ static bool modes_conflict(const struct change *change)
     return host != base && guest != base && host != guest;
 }
 
+static void accept_if_clean(struct change *change, const struct merge_inputs *inputs)
+{
+    BUFFER(result);
+    if (merge_texts(inputs, &result) <= 0)
+        return;
+    merge_accept(change, &result);
+    change->host_only_touched = buffers_equal(&inputs->base, &inputs->host);
+    if (buffers_equal(&result, &inputs->host) &&
+        mode_permissions(change->mode) == mode_permissions(change->host.mode))
+        change->kind = CHANGE_NONE;
+}
+
 static void merge_if_clean(struct changes *set, struct change *change)
 {
     CLEANUP(merge_release) struct merge_inputs inputs = {0};
-    BUFFER(result);
-    if (!merge_read(set, change, &inputs) || !inputs.has_base || modes_conflict(change) ||
-        merge_texts(&inputs, &result) <= 0)
+    if (merge_read(set, change, &inputs) && inputs.has_base && !modes_conflict(change))
+        accept_if_clean(change, &inputs);
+}
+
+void merge_from_base(struct changes *set, struct change *change, const struct buffer *base)
+{
+    if (change->locked || change->masked)
         return;
-    merge_accept(change, &result);
-    if (buffers_equal(&result, &inputs.host) &&
-        mode_permissions(change->mode) == mode_permissions(change->host.mode))
-        change->kind = CHANGE_NONE;
+    change->conflict = change->conflict ? change->conflict : "the host has changed it since";
+    change->content = NULL;
+    change->merged = false;
+    CLEANUP(merge_release) struct merge_inputs inputs = {0};
+    BUFFER(host);
+    if (tree_read(&set->host, change->path, base->length, &host) == 0 &&
+        buffers_equal(&host, base)) {
+        change->conflict = NULL;
+    } else if (merge_read(set, change, &inputs)) {
+        buffer_free(&inputs.base);
+        buffer_append(&inputs.base, buffer_string(base), base->length);
+        accept_if_clean(change, &inputs);
+    }
 }
 
 void changes_merge(struct changes *set, const struct strings *except)

@@ -21,3 +21,5 @@ void changes_merge(struct changes *set, const struct strings *except);
 /* Each of these settles one conflict, or leaves a message. */
 MUST_CHECK int merge_with_markers(struct changes *set, struct change *change);
 MUST_CHECK int merge_with_tool(struct changes *set, struct change *change);
+/* Judges a change anew, as one that the guest made to these bytes. Its verdict is the caller's. */
+void merge_from_base(struct changes *set, struct change *change, const struct buffer *base);

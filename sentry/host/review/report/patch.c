@@ -1,9 +1,9 @@
 /* See patch.h. libgit2 supplies the hunks, from two buffers; the headers are written here. */
 #include "patch.h"
 
-#include "sentry/host/review/git_history.h"
-
+#include "sentry/host/review/merge/library.h"
 #include <errno.h>
+
 #include <git2.h>
 #include <string.h>
 

@@ -2,14 +2,9 @@
 #include "rows.h"
 
 #include "sentry/host/review/apply/plan.h"
-#include "sentry/host/review/git_history.h"
 
 #include <ctype.h>
 #include <string.h>
-
-#define COMMITS_SHOWN_MAX 10
-#define REFS_SHOWN_MAX 20
-#define SHORT_ID_LENGTH 12
 
 static const struct {
     const char *heading;
@@ -26,7 +21,7 @@ static const struct {
     [SECTION_MASKED] = {"Masked, and never applied (discard PATH):", COLOUR_YELLOW},
     [SECTION_IGNORED] = {"Ignored by git; apply takes them (diff --all prints them):", COLOUR_BOLD},
     [SECTION_PLAIN] = {"Changes:", COLOUR_BOLD},
-    [SECTION_GIT] = {"Git:", COLOUR_BOLD},
+    [SECTION_GIT] = {"Git's settings and other files:", COLOUR_BOLD},
 };
 
 static enum section section_of(const struct change *change)
@@ -92,8 +87,8 @@ static struct change *anchor_of(struct change *change, enum section section)
         return change;
     if (group && change->risk.level == RISK_HELD)
         return group->names.inherited.level == RISK_HELD ? group : change;
-    if (change->git_common && (section == SECTION_GIT || section == SECTION_WAITING))
-        return change->git_common;
+    if (change->git_directory && (section == SECTION_GIT || section == SECTION_WAITING))
+        return change->git_directory;
     if (group)
         return group;
     return section == SECTION_PLAIN || section == SECTION_WAITING ? moved_with(change) : change;
@@ -150,12 +145,6 @@ bool row_is_tree(const struct row *row)
     return row->anchor != row->members[0] || row->count > 1;
 }
 
-bool row_has_refs(const struct row *row)
-{
-    return row->anchor == row->anchor->git_common && row->section == SECTION_GIT &&
-           row->members[0]->verdict != VERDICT_DONE;
-}
-
 static const char *count_members(const struct row *row)
 {
     size_t counts[CHANGE_DELETED + 1] = {0};
@@ -190,53 +179,6 @@ static void print_keys(const struct output *output, const char *margin,
     }
 }
 
-static const char *ref_value(const char *value)
-{
-    const char *branch = text_after(value, "ref: ");
-    return branch ? branch : text_format("%.*s", SHORT_ID_LENGTH, value);
-}
-
-static void print_ref(const struct output *output, const char *margin, const struct ref_change *ref)
-{
-    const char *move = "deleted";
-    if (ref->after)
-        move = text_format("%s %s",
-                           ref->before ? text_format("%s ->", ref_value(ref->before)) : "new at",
-                           ref_value(ref->after));
-    size_t count = ref->commits.count;
-    output_line(output, COLOUR_CYAN, "%s      %s  %s%s%s%s", margin, ref->name, move,
-                count ? text_format(", %s", count_of(count, "commit")) : "",
-                count == GIT_COMMITS_MAX ? " or more" : "",
-                ref->rewinds ? ", dropping earlier ones" : "");
-    for (size_t i = 0; i < MIN(count, COMMITS_SHOWN_MAX); i++) {
-        const char *commit = ref->commits.items[i];
-        output_line(output, COLOUR_NONE, "%s        %.*s%s", margin, SHORT_ID_LENGTH, commit,
-                    strchr(commit, ' '));
-    }
-}
-
-static void print_refs(const struct output *output, const char *margin, const struct row *row)
-{
-    struct ref_changes refs = git_history_refs(row->set, row->anchor);
-    for (size_t i = 0; i < MIN(refs.count, REFS_SHOWN_MAX); i++)
-        print_ref(output, margin, &refs.items[i]);
-    if (refs.count > REFS_SHOWN_MAX)
-        output_line(output, COLOUR_NONE, "%s      and %zu more refs", margin,
-                    refs.count - REFS_SHOWN_MAX);
-}
-
-/* apply takes the objects even so, which lets the user merge what the ref was to name. */
-static void print_conflicting_ref(const struct output *output, const char *margin,
-                                  const struct row *row)
-{
-    const char *git_path = change_git_path(row->anchor);
-    BUFFER(value);
-    if (git_path && text_after(git_path, "refs/") && S_ISREG(row->anchor->mode) &&
-        changes_read(row->set, SIDE_GUEST, row->anchor->path, PAGE_BYTES, &value) == 0)
-        output_line(output, COLOUR_CYAN, "%s      the sandbox's is at %s", margin,
-                    ref_value(text_trim(buffer_string(&value))));
-}
-
 void row_print(const struct output *output, const char *margin, const struct row *row,
                bool measured)
 {
@@ -263,10 +205,6 @@ void row_print(const struct output *output, const char *margin, const struct row
         print_keys(output, margin, keys, &keys->conflicting, "in conflict");
         print_keys(output, margin, keys, &keys->harmless, "harmless");
     }
-    if (row->section == SECTION_CONFLICT)
-        print_conflicting_ref(output, margin, row);
-    if (row_has_refs(row))
-        print_refs(output, margin, row);
 }
 
 void rows_print(const struct output *output, const char *margin, const struct rows *rows,

@@ -33,8 +33,6 @@ struct rows {
 /* The sets must have their verdicts. With remaining, leaves out what was applied. */
 struct rows rows_build(struct changes *sets, size_t count, bool remaining);
 bool row_is_tree(const struct row *row);
-/* Whether the row stands for a git directory whose refs are yet to move. */
-bool row_has_refs(const struct row *row);
 /* Why the change is in its section, or NULL. */
 const char *change_explain(const struct change *change);
 
@@ -46,4 +44,5 @@ void rows_print(const struct output *output, const char *margin, const struct ro
                 enum section end, bool measured);
 /* The whole of diff. Returns false, having said why, if a file had to be left out. */
 bool rows_print_patch(const struct output *output, const struct rows *rows);
-void rows_print_json(FILE *file, const struct rows *rows);
+/* refs holds the members of that list. */
+void rows_print_json(FILE *file, const struct rows *rows, const struct strings *refs);

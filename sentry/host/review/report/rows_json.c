@@ -2,7 +2,6 @@
 #include "rows.h"
 
 #include "sentry/host/review/apply/plan.h"
-#include "sentry/host/review/git_history.h"
 
 #include <string.h>
 
@@ -46,11 +45,6 @@ static void print_path(FILE *file, const char *path)
 
 static void print_change(FILE *file, const struct changes *set, const struct change *change)
 {
-    static const char *const statuses[] = {
-        [VERDICT_APPROVED] = "ready",    [VERDICT_DONE] = "applied",  [VERDICT_HELD] = "held",
-        [VERDICT_CONFLICT] = "conflict", [VERDICT_MASKED] = "masked", [VERDICT_WAITING] = "waiting",
-        [VERDICT_FAILED] = "failed",
-    };
     static const char *const risks[] = {"none", "flagged", "held"};
     mode_t mode = change->mode ? change->mode : change->host.mode;
     const struct key_changes *keys = change->keys;
@@ -64,8 +58,8 @@ static void print_change(FILE *file, const struct changes *set, const struct cha
             ", \"change\": \"%s\", \"type\": \"%s\", \"mode\": \"%03o\", \"size\": %ld, "
             "\"status\": \"%s\", \"risk\": \"%s\", \"reason\": %s",
             change_kind_name(change->kind), type_name(mode), mode_permissions(mode),
-            S_ISDIR(mode) || !change->mode ? 0 : size, statuses[verdict], risks[change->risk.level],
-            json_or_null(change_explain(change)));
+            S_ISDIR(mode) || !change->mode ? 0 : size, verdict_name(verdict),
+            risks[change->risk.level], json_or_null(change_explain(change)));
     if (change->merged)
         fputs(", \"merged\": true", file);
     if (change_renamed_from(change))
@@ -79,22 +73,8 @@ static void print_change(FILE *file, const struct changes *set, const struct cha
     fputc('}', file);
 }
 
-static void add_refs(struct strings *lines, const struct row *row)
+void rows_print_json(FILE *file, const struct rows *rows, const struct strings *refs)
 {
-    struct ref_changes refs = git_history_refs(row->set, row->anchor);
-    for (const struct ref_change *ref = refs.items; ref < refs.items + refs.count; ref++)
-        strings_add(
-            lines,
-            text_format("\n    {\"repository\": %s, \"name\": %s, \"before\": %s, \"after\": "
-                        "%s, \"rewinds\": %s, \"commits\": %s}",
-                        text_json(change_label(row->set, row->anchor)), text_json(ref->name),
-                        json_or_null(ref->before), json_or_null(ref->after),
-                        ref->rewinds ? "true" : "false", json_array(&ref->commits)));
-}
-
-void rows_print_json(FILE *file, const struct rows *rows)
-{
-    struct strings refs = {0};
     const char *separator = "\n";
     fputs("{\n  \"changes\": [", file);
     for (const struct row *row = rows->items; row < rows->items + rows->count; row++) {
@@ -108,8 +88,6 @@ void rows_print_json(FILE *file, const struct rows *rows)
                 print_change(file, row->set, origin);
             }
         }
-        if (row_has_refs(row))
-            add_refs(&refs, row);
     }
-    fprintf(file, "\n  ],\n  \"refs\": [%s\n  ]\n}\n", strings_join(&refs, ","));
+    fprintf(file, "\n  ],\n  \"refs\": [%s\n  ]\n}\n", strings_join(refs, ","));
 }

@@ -4,6 +4,9 @@
 #include <ctype.h>
 #include <string.h>
 
+/* Each folder in .claude/worktrees is a checkout, and no part of the agent's settings. */
+#define WORKTREES_STEPS 2
+
 struct rule {
     enum risk_level level;
     const char *reason;
@@ -113,6 +116,13 @@ struct risk classify_name(struct name_context *context, const char *name, size_t
 {
     char folded[FOLDED_NAME_MAX];
     classify_fold(name, length, folded);
+    if (context->worktrees_steps == WORKTREES_STEPS) {
+        *context = (struct name_context){0};
+        return context->inherited;
+    }
+    bool starts = !context->inherited.level && strcmp(folded, ".claude") == 0;
+    bool goes_on = context->worktrees_steps == 1 && strcmp(folded, "worktrees") == 0;
+    context->worktrees_steps = starts ? 1 : goes_on ? WORKTREES_STEPS : 0;
     const struct rule *rule = find_rule(context, folded);
     if (rule && rule->level > context->inherited.level)
         context->inherited = (struct risk){rule->level, rule->reason};
@@ -136,34 +146,25 @@ struct risk classify_path(const char *path)
 
 /* Matched exactly, since another spelling of any of these is held as unknown. */
 static const char GIT_DATA[] =
-    "HEAD *_HEAD AUTO_MERGE MERGE_MSG MERGE_MODE MERGE_RR SQUASH_MSG COMMIT_EDITMSG TAG_EDITMSG "
-    "NOTES_EDITMSG EDIT_DESCRIPTION BISECT_* index sharedindex.* packed-refs shallow description "
-    "gc.log locked info/exclude info/refs info/sparse-checkout";
-static const char GIT_DATA_TREES[] =
-    "refs/* logs/* reftable/* rr-cache/* lfs/objects/* objects/[0-9a-f][0-9a-f]/* objects/pack/* "
-    "objects/info/packs objects/info/commit-graph objects/info/commit-graphs/*";
+    "description info/exclude info/sparse-checkout lfs/objects/* hooks/*.sample";
 
 struct risk classify_git_path(const char *path, bool is_directory)
 {
     static const struct rule rules[] = {
-        {RISK_NONE, NULL, "hooks/*.sample"},
+        {RISK_NONE, NULL, GIT_DATA},
         {RISK_HELD, "git runs its hooks", "hooks hooks/*"},
         {RISK_HELD, "git settings can run programs", "config config.worktree"},
         {RISK_HELD, "it points git at another directory",
          "commondir gitdir objects/info/*alternates"},
-        {RISK_HELD, "an unfinished rebase or cherry-pick can run commands when it goes on",
-         "rebase-merge* rebase-apply* sequencer*"},
+        {RISK_HELD, "it gives commits other parents", "info/grafts"},
         {RISK_HELD, "a lock that git left behind would block it on the host", "*.lock"},
-        {RISK_NONE, NULL, GIT_DATA_TREES},
     };
-    if (is_directory && !name_matches_any(path, "rebase-* sequencer commondir config"))
+    if (is_directory && !name_matches_any(path, "commondir config"))
         return (struct risk){RISK_NONE, NULL};
     for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
         if (name_matches_any(path, rules[i].names))
             return (struct risk){rules[i].level, rules[i].reason};
-    if (name_matches_any(path, GIT_DATA) && (!strchr(path, '/') || path_below(path, "info")))
-        return (struct risk){RISK_NONE, NULL};
-    return (struct risk){RISK_HELD, "a file in git's directory that is not plain history"};
+    return (struct risk){RISK_HELD, "a file in git's directory that is not known to be harmless"};
 }
 
 bool classify_is_dependency_tree(const char *name)

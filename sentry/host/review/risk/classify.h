@@ -26,6 +26,7 @@ struct name_context {
     bool in_dependencies; /* below node_modules or the like */
     bool dispensable;     /* in a package, settings that its author published by oversight */
     bool in_github;       /* directly in .github */
+    int worktrees_steps;  /* how many names of .claude/worktrees lead here */
 };
 
 #define FOLDED_NAME_MAX 256

@@ -1,6 +1,8 @@
 /* See links.h. */
 #include "links.h"
 
+#include "sentry/host/git/config.h"
+
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
@@ -96,13 +98,17 @@ static bool is_own_python(struct changes *set, const struct change *link, const 
 const char *link_danger(struct changes *set, const struct change *link)
 {
     const char *target = read_link(set, SIDE_GUEST, link->path);
+    return target && is_own_python(set, link, target) ? NULL
+                                                      : link_text_danger(set, link->path, target);
+}
+
+const char *link_text_danger(struct changes *set, const char *link, const char *target)
+{
     if (!target)
         return "a symlink that cannot be read";
-    if (is_own_python(set, link, target))
-        return NULL;
     for (enum side side = SIDE_HOST; side <= SIDE_GUEST; side++) {
         struct resolution resolution = {.set = set, .side = side};
-        const char *path = resolve(&resolution, link->parent->path, target);
+        const char *path = resolve(&resolution, path_directory(link), target);
         if (resolution.passed.count > LINK_HOPS_MAX)
             return "a symlink that loops";
         if (!path)
@@ -118,6 +124,7 @@ const char *link_danger(struct changes *set, const struct change *link)
 struct search {
     struct changes *set;
     struct strings found;
+    const char *file; /* of git's settings, while it is read */
 };
 
 static void add_alias(struct search *search, const char *directory, const char *target)
@@ -166,29 +173,22 @@ static void search_host(struct search *search, const char *directory, bool insid
     }
 }
 
-static void search_settings(struct search *search, const char *file)
+static void search_setting(const char *key, const char *value, void *context)
 {
-    size_t length;
-    const char *bytes = file_load(AT_FDCWD, file, 0, GIT_SETTINGS_BYTES_MAX, &length);
-    struct git_settings settings = {0};
-    if (bytes)
-        git_settings_parse(&settings, bytes, length);
-    for (size_t i = 0; i < settings.count; i++) {
-        const struct git_setting *setting = &settings.entries[i];
-        if (!setting->value || !*setting->value)
-            continue;
-        if (name_matches_any(setting->key, "core.hookspath core.fsmonitor"))
-            add_alias(search, "", path_absolute(setting->value, search->set->place.host));
-        else if (name_matches_any(setting->key, "include.path includeif.*.path"))
-            add_alias(search, "", path_absolute(setting->value, path_parent(file)));
-    }
+    struct search *search = context;
+    if (*value && name_matches_any(key, "core.hookspath core.fsmonitor"))
+        add_alias(search, "", path_absolute(value, search->set->place.host));
+    else if (*value && name_matches_any(key, "include.path includeif.*.path"))
+        add_alias(search, "", path_absolute(value, path_parent(search->file)));
 }
 
 void aliases_find(struct changes *set, struct aliases *aliases)
 {
     struct search search = {.set = set};
-    for (size_t i = 0; i < set->place.git_files.count; i++)
-        search_settings(&search, set->place.git_files.items[i]);
+    for (size_t i = 0; i < set->place.git_files.count; i++) {
+        search.file = set->place.git_files.items[i];
+        git_config_read(search.file, search_setting, &search);
+    }
     CHANGES_FOR_EACH(change, set) {
         if (S_ISLNK(change->mode) && leads_to_held(change->path))
             add_alias(&search, change->parent->path, path_name(change->path));
@@ -207,17 +207,11 @@ void aliases_find(struct changes *set, struct aliases *aliases)
     aliases->paths = search.found;
 }
 
-bool aliases_cover(const struct aliases *aliases, const struct change *change)
+bool aliases_include(const struct aliases *aliases, const char *path, bool is_link)
 {
-    if (aliases->paths.count == 0)
-        return false;
-    bool is_link = S_ISLNK(change->mode);
-    for (const struct change *above = change; above; above = above->parent) {
-        if (paths_contain(&aliases->paths, above->path))
-            return true;
-    }
-    for (size_t i = 0; is_link && i < aliases->paths.count; i++) {
-        if (path_below(aliases->paths.items[i], change->path))
+    for (size_t i = 0; i < aliases->paths.count; i++) {
+        const char *alias = aliases->paths.items[i];
+        if (path_below(path, alias) || (is_link && path_below(alias, path)))
             return true;
     }
     return false;

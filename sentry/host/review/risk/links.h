@@ -15,8 +15,11 @@ struct aliases {
 
 /* Why the guest's symlink must be held, or NULL. */
 const char *link_danger(struct changes *set, const struct change *link);
+/* The same for one at that path. target is NULL if it cannot be read. */
+const char *link_text_danger(struct changes *set, const char *link, const char *target);
 
 /* Follows the held symlinks of both sides, and the paths that the host's git settings name. */
 void aliases_find(struct changes *set, struct aliases *aliases);
-/* Whether the change lies at or below an alias, or puts a symlink on the way to one. */
-bool aliases_cover(const struct aliases *aliases, const struct change *change);
+/* Whether the path lies at or below an alias, or is of a symlink on the way to one. */
+bool aliases_include(const struct aliases *aliases, const char *path, bool is_link);
+#define ALIAS_REASON "git's settings or a held symlink point at it, so it runs outside"

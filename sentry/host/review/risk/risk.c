@@ -1,16 +1,18 @@
 /*
  * The risk of each change: classify.c's rules for names, and those that need the tree.
  *
- * Git directories that the user already has are taken file by file, so that commits come out and
- * hooks do not. Any other directory that git would take for a repository is held whole.
+ * In the workspace's own git directory, and its submodules', each plain file is judged by itself.
+ * Any other directory that git would take for a repository is held whole.
  */
 #include "links.h"
 #include "sentry/host/review/changes/changes.h"
+#include "worktrees.h"
 
 #include <string.h>
 
 /* A new or deleted directory with more entries than this is one line of a summary. */
 #define GROUP_ENTRIES_MIN 200
+#define LFS_POINTER_BYTES_MAX 1024
 #define REPOSITORY_NAMES "head objects refs commondir config hooks"
 
 static const struct risk NEW_REPOSITORY = {
@@ -52,33 +54,17 @@ static bool is_repository(struct changes *set, const struct change *directory, e
 
 static bool is_users_git_directory(struct changes *set, const struct change *change)
 {
-    if (!change->parent)
-        return set->place.is_git || is_repository(set, change, SIDE_HOST);
     if (change->git_directory)
         return name_matches_any(change_git_path(change), "modules/* worktrees/*") &&
                is_repository(set, change, SIDE_HOST);
-    return text_equal(change->path, ".git") && (!change->host.mode || S_ISDIR(change->host.mode));
-}
-
-static void enter_git_directory(struct changes *set, struct change *change)
-{
-    const char *within = change_git_path(change);
-    if (!within || !text_after(within, "worktrees/"))
-        change->git_common = change;
-    change->git_directory = change;
-    if (!within)
-        change->names = (struct name_context){0};
-    const struct change *head = changes_find(set, path_child(change->path, "HEAD"));
-    if (head && head->kind == CHANGE_DELETED) {
-        change->names.inherited = held("it deletes a repository or a worktree");
-        change->group = change;
-    }
+    return set->place.git && text_equal(change->path, set->place.git);
 }
 
 static void assess_directory(struct changes *set, struct change *change)
 {
     if (is_users_git_directory(set, change)) {
-        enter_git_directory(set, change);
+        change->git_directory = change;
+        change->names = (struct name_context){0};
     } else if (change->parent && is_repository(set, change, SIDE_GUEST)) {
         if (change->names.inherited.level != RISK_HELD)
             change->names.inherited = NEW_REPOSITORY;
@@ -100,24 +86,15 @@ static void assess_git_file(struct changes *set, struct change *change)
     const char *path = change_git_path(change);
     bool is_directory = S_ISDIR(change->mode ? change->mode : change->host.mode);
     change->risk = classify_git_path(path, is_directory);
-    bool retyped = change_replaces_type(change) && !name_matches_any(path, "refs/* logs/*");
+    bool retyped = change_replaces_type(change);
     if (S_ISLNK(change->mode) || S_ISLNK(change->host.mode) || retyped)
         change->risk = held("a symlink or a change of type can redirect git");
     else if (change->kind == CHANGE_MODIFIED && name_matches_any(path, "hooks"))
         change->risk = held("git runs its hooks");
     else if (name_matches_any(path, "config config.worktree"))
         change_compare_keys(set, change);
-    else if (name_matches_any(path, "FETCH_HEAD ORIG_HEAD *_EDITMSG gc.log info/refs"))
-        change->conflict = NULL; /* scratch files, which any git command may overwrite */
-    else if (change->kind != CHANGE_MODIFIED || !change_is_git_object(change) || is_directory ||
-             name_matches_any(path, "objects/pack/multi-pack-index"))
-        return;
-    else if (change->base)
-        change->risk = held("it rewrites an object that git already has");
-    else {
-        change->kind = CHANGE_NONE; /* both sides made this object; the host's will do */
-        change->conflict = NULL;
-    }
+    else if (change->kind != CHANGE_ADDED && text_after(path, "lfs/objects/"))
+        change_withdraw(change); /* apply only adds objects */
 }
 
 static bool gains_execute_bit(const struct change *change)
@@ -127,9 +104,26 @@ static bool gains_execute_bit(const struct change *change)
            !(S_ISREG(change->host.mode) && (change->host.mode & bits));
 }
 
+static bool starts_as_pointer(struct changes *set, enum side side, const char *path)
+{
+    BUFFER(content);
+    return changes_read(set, side, path, LFS_POINTER_BYTES_MAX, &content) == 0 &&
+           text_after(buffer_string(&content), "version https://git-lfs.");
+}
+
+/* A checkout leaves one where Git LFS does not have the content, or was told not to write it. */
+static bool becomes_lfs_pointer(struct changes *set, const struct change *change)
+{
+    return S_ISREG(change->mode) && S_ISREG(change->host.mode) && !change->masked &&
+           change->upper.size <= LFS_POINTER_BYTES_MAX &&
+           starts_as_pointer(set, SIDE_GUEST, change->path) &&
+           !starts_as_pointer(set, SIDE_HOST, change->path);
+}
+
 static void assess_file(struct changes *set, struct change *change)
 {
-    const char *danger = NULL;
+    const char *danger =
+        becomes_lfs_pointer(set, change) ? "a Git LFS pointer would replace the file itself" : NULL;
     if (S_ISLNK(change->mode))
         danger = change->names.in_github ? "a symlink that stands for CI's directory"
                                          : link_danger(set, change);
@@ -146,7 +140,6 @@ static void assess(struct changes *set, struct change *change, bool root_becomes
         change->names = parent->names;
         change->group = parent->group;
         change->git_directory = parent->git_directory;
-        change->git_common = parent->git_common;
         const char *name = path_name(change->path);
         if (!change->git_directory)
             classify_name(&change->names, name, strlen(name));
@@ -156,6 +149,9 @@ static void assess(struct changes *set, struct change *change, bool root_becomes
     if (S_ISDIR(change->mode) || S_ISDIR(change->host.mode))
         assess_directory(set, change);
     change->risk = change->names.inherited;
+    if (change->kind != CHANGE_NONE && change->risk.level == RISK_HELD &&
+        worktree_vouches_for(set, change))
+        change->risk = (struct risk){RISK_NONE, NULL};
     if (change->kind == CHANGE_NONE || change->risk.level == RISK_HELD)
         return;
     if (change->git_directory)
@@ -192,7 +188,7 @@ void changes_assess(struct changes *set)
     aliases_find(set, &aliases);
     CHANGES_FOR_EACH(change, set) {
         if (change->kind != CHANGE_NONE && change->risk.level != RISK_HELD &&
-            aliases_cover(&aliases, change))
-            change->risk = held("git's settings or a held symlink point at it, so it runs outside");
+            aliases_include(&aliases, change->path, S_ISLNK(change->mode)))
+            change->risk = held(ALIAS_REASON);
     }
 }

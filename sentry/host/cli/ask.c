@@ -1,6 +1,7 @@
 /* See ask.h. */
 #include "ask.h"
 
+#include "sentry/host/git/out/report.h"
 #include "sentry/host/review/merge/hunks.h"
 
 #include <regex.h>
@@ -215,7 +216,20 @@ static bool ask_about(struct dialogue *dialogue, const struct row *row)
     return ask_about_whole(dialogue, row);
 }
 
-size_t ask_about_rows(const struct rows *rows)
+static bool ask_about_item(struct dialogue *dialogue, const struct item *item)
+{
+    putchar('\n');
+    item_print(&dialogue->output, "", item);
+    for (char key = 'p';; key = *ask("", "ynqp")) {
+        dialogue->has_quit = key == 'q';
+        if (key != 'p')
+            return key == 'y';
+        if (item_print_files(&dialogue->output, item) < 0)
+            continue; /* it has said why */
+    }
+}
+
+size_t ask_about_changes(const struct rows *rows, struct incoming *incoming)
 {
     struct dialogue dialogue = {.output = {stdout, true, colour_wanted(STDOUT_FILENO)}};
     size_t declined = 0;
@@ -230,6 +244,15 @@ size_t ask_about_rows(const struct rows *rows)
                 origin->verdict = VERDICT_UNSELECTED;
         }
         declined += accepted ? row->anchor->partial : row->count;
+    }
+    ITEMS_FOR_EACH(item, incoming)
+    {
+        if (item->verdict != VERDICT_APPROVED ||
+            (!dialogue.has_quit && ask_about_item(&dialogue, item)))
+            continue;
+        item->verdict = VERDICT_UNSELECTED;
+        incoming_settle(incoming);
+        declined++;
     }
     return declined;
 }

@@ -1,4 +1,6 @@
-/* Reads git's configuration files on the start-up path of a run, where libgit2 would cost too much.
+/*
+ * Reads the host's git settings on the usual path of a run, which does not start git. What a guest
+ * wrote never comes here.
  */
 #pragma once
 

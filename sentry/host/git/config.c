@@ -1,5 +1,5 @@
 /* The syntax of git-config(1). The text may be hostile; nothing in it is followed or run here. */
-#include "git_config.h"
+#include "config.h"
 
 #include <ctype.h>
 #include <fcntl.h>

@@ -92,7 +92,8 @@ class Held(GitCase):
         self.assert_sound("Other")
 
     def test_diff_shows_what_only_git_has_and_the_patch_still_applies(self):
-        self.change(r"""printf 'first\0\033[2J\n' > a; git commit -qam One; echo second > a; git commit -qam Two
+        self.change(r"""printf 'first\0\033[2J\n' > a; git commit -qam One
+                        echo second > a; git commit -qam Two
                         echo stashed > b; git stash -q; echo staged > b; git add b; echo b > b""")
         patch = self.diff()
         for text in ("# +first", "# +stashed", "# +staged", "\n+second"):
@@ -202,7 +203,8 @@ class Secrets(GitCase):
                 f"ln -s {private}/refs/heads/main .git/refs/heads"]):
             hostile = self.root / str(number)
             self.host(f"git init -q {hostile}; cd {hostile}; {script}; git show | grep -q {SECRET}")
-            result = self.sandbox("git", "cat-file", "--batch-all-objects", "--batch", cwd=hostile, status=128)
+            result = self.sandbox("git", "cat-file", "--batch-all-objects", "--batch", cwd=hostile,
+                                  status=128)
             self.assertIn("another repository", result.stderr)
 
 

@@ -138,7 +138,8 @@ class Following(GitCase):
         self.assert_sound("Outside")
 
     def test_a_run_that_leaves_git_alone_does_not_start_it(self):
-        self.write(self.root / "bin/git", f"#!/bin/sh\n: > {self.root}/started; exec /usr/bin/git \"$@\"", 0o755)
+        self.write(self.root / "bin/git",
+                   f"#!/bin/sh\n: > {self.root}/started; exec /usr/bin/git \"$@\"", 0o755)
         self.environment["PATH"] = f"{self.root}/bin:{self.environment['PATH']}"
         self.change("echo 1 >> a")
         self.assertFalse(self.exists(self.root / "started"))
@@ -180,7 +181,8 @@ class BothSides(GitCase):
         self.apply(status=1)
         self.change("git commit -q --amend --allow-empty -m Third")
         self.apply(status=1)
-        self.assertEqual(self.git("for-each-ref", "--format=%(refname:short) %(subject)", "refs/heads/interpose"),
+        self.assertEqual(self.git("for-each-ref", "--format=%(refname:short) %(subject)",
+                                  "refs/heads/interpose"),
                          "interpose/default/main Second\ninterpose/default/main-2 Third\n")
 
     def test_overwriting_keeps_the_hosts_stash_and_reflog(self):

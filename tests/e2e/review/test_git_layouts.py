@@ -172,7 +172,8 @@ class Worktrees(Layout):
         self.write(".github/workflows/ci.yml", "1\n")
         self.write(".gitignore", ".claude\n")
         self.commit_all()
-        said = self.change(f"git worktree add -q .claude/worktrees/x; cd .claude/worktrees/x; {INSIDE}; echo 1 >> b")
+        said = self.change(f"""git worktree add -q .claude/worktrees/x; cd .claude/worktrees/x
+                               {INSIDE}; echo 1 >> b""")
         self.assertNotIn("will hold", said)
         self.apply()
         self.assertEqual(self.subjects("-1", "x"), ["Inside"])
@@ -208,11 +209,13 @@ class LargeFiles(GitCase):
         super().setUp()
         self.use("git-lfs")
         self.write("big.bin", "first\n")
-        self.host("""git lfs install > /dev/null; git lfs track '*.bin' > /dev/null; git add -A; git commit -qm One
+        self.host("""git lfs install > /dev/null; git lfs track '*.bin' > /dev/null
+                     git add -A; git commit -qm One
                      echo second > big.bin; git commit -qam Two""")
 
     def test_the_filter_works_inside(self):
-        self.assertEqual(self.shell("""touch big.bin; git status --short; git restore -s HEAD~ big.bin; cat big.bin
+        self.assertEqual(self.shell("""touch big.bin; git status --short
+                                       git restore -s HEAD~ big.bin; cat big.bin
                                        echo third > big.bin; git commit -qam Three"""), "first\n")
         self.apply()
         self.assertIn("oid sha256:", self.git("show", "HEAD:big.bin"))

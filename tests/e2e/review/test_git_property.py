@@ -99,7 +99,8 @@ class Property(GitCase):
         for ref in set(before["refs"]) - set(after["refs"]):
             name, old = ref.split("=")
             history = self.git("rev-list", "--ignore-missing", name).split()
-            self.assertTrue(old in history or old in self.seen, f"{name} lost a commit that the sandbox never had")
+            self.assertTrue(old in history or old in self.seen,
+                            f"{name} lost a commit that the sandbox never had")
         missing = set(guest["commits"]) - set(after["commits"]) - self.had
         missing |= set(guest["stashes"]) - set(after["stashes"]) - self.had
         if missing:

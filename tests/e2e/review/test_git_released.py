@@ -12,9 +12,11 @@ class Released(GitCase):
 
     def test_commits_are_shown_and_applied(self):
         self.host("git branch old; git pack-refs --all; git commit -q --allow-empty -m Loose")
-        self.change_as_released(f"""git commit -q --amend --allow-empty -m Amended; {INSIDE}; git branch -qD old
+        self.change_as_released(f"""git commit -q --amend --allow-empty -m Amended
+                                    {INSIDE}; git branch -qD old
                                     echo 1 >> b; git stash -qm Stashed; echo 2 >> b; git add b""")
-        self.assertRegex(self.diff("--stat"), r"2 commits, dropping earlier ones\n +\w+ Inside\n +\w+ Amended")
+        self.assertRegex(self.diff("--stat"),
+                         r"2 commits, dropping earlier ones\n +\w+ Inside\n +\w+ Amended")
         self.apply()
         self.assert_sound("Inside", "M  b\n")
         self.assertEqual(self.host("git branch; git stash list --format=%gs"), "* main\nOn main: Stashed\n")

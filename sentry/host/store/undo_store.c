@@ -141,10 +141,13 @@ static void stamp(const char *path)
     utimensat(AT_FDCWD, path, times, 0);
 }
 
-static bool seal(const struct store *store, const char *path)
+static void measure(const char *path)
 {
     write_link(path, SIZE, text_format("%lu", tree_disk_use(path)));
-    stamp(path);
+}
+
+static bool seal(const struct store *store, const char *path)
+{
     flush_later(AT_FDCWD, store->path);
     flush_later(AT_FDCWD, path_parent(store->path));
     flush_later(AT_FDCWD, path_parent(path));
@@ -172,8 +175,12 @@ bool undo_store_commit(const struct store *store)
 {
     const char *pending = undo_store_pending(store);
     const char *path = has_content(pending) ? next_path(store) : NULL;
-    if (path && rename(pending, path) == 0)
-        return seal(store, path);
+    if (path) {
+        measure(pending);
+        stamp(pending);
+        if (rename(pending, path) == 0)
+            return seal(store, path);
+    }
     if (tree_remove(AT_FDCWD, pending) < 0)
         notice("%s", error_message());
     if (path)
@@ -185,8 +192,10 @@ bool undo_store_take_overlay(struct store *store)
 {
     const char *path = next_path(store);
     if (mkdir(path, S_IRWXU) == 0 && write_link(path, ACTION, ACTION_DISCARD) &&
-        rename(store->path, path_join(path, UNDO_OVERLAY)) == 0)
+        rename(store->path, path_join(path, UNDO_OVERLAY)) == 0) {
+        measure(path);
         return seal(store, path);
+    }
     undo_store_forget(store);
     store_drop(store);
     return false;
@@ -235,7 +244,7 @@ int undo_store_unmark(const struct store *store, const struct undo_record *recor
 void undo_store_set_aside(const struct undo_record *record)
 {
     write_link(record->path, ACTION, ACTION_NONE);
-    write_link(record->path, SIZE, text_format("%lu", tree_disk_use(record->path)));
+    measure(record->path);
 }
 
 uint64_t undo_store_size(const struct store *store)

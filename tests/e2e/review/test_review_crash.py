@@ -20,6 +20,7 @@ SCRIPT = """
 class KilledApply(ReviewCase):
     ordinary_user = True
     after = None
+    maxDiff = 1000
 
     def prepare(self):
         """Returns the tree before, and as it must be in the end."""

@@ -79,13 +79,9 @@ static int copy_up(struct undo *undo, const char *path)
     if ((*path && copy_up(undo, path_directory(path)) < 0) ||
         tree_stat(&undo->host, path, &host) < 0)
         return -1;
-    if (!S_ISDIR(host.stx_mode))
-        return make_upper_directory(undo, path, S_IFDIR | (ACCESSPERMS & ~(S_IWGRP | S_IWOTH)));
-    if (make_upper_directory(undo, path, host.stx_mode) < 0)
-        return -1;
-    return overlay_journal_find_lower(&undo->records, path)
-               ? 0
-               : put_lower(undo, path, overlay_record_for_lower(&host, 0));
+    mode_t usual = ACCESSPERMS & ~(S_IWGRP | S_IWOTH);
+    return make_upper_directory(undo, path,
+                                S_ISDIR(host.stx_mode) ? host.stx_mode : S_IFDIR | usual);
 }
 
 static int take_from_host(struct undo *undo, const struct step *step, struct entry upper)
@@ -135,9 +131,37 @@ static int name_copies(struct undo *undo, const struct step *step)
     return entry_move(undo_kept_entry(undo, KEPT_UPPER, step), entry_in(&undo->upper, step->path));
 }
 
+static int return_directory_records(struct undo *undo, const char *path)
+{
+    while (*path && !overlay_journal_find_lower(&undo->records, path = path_directory(path))) {
+        const struct overlay_entry *earlier = overlay_journal_find_lower(&undo->earlier, path);
+        if (!earlier || !S_ISDIR(earlier->record.mode))
+            continue;
+        struct overlay_record lower = earlier->record;
+        lower.flags &= ~OVERLAY_HIDDEN;
+        if (put_lower(undo, path, lower) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+/* After a kill the directory is there already, and its record is not. */
+static int return_shut_mode(struct undo *undo, const struct step *step)
+{
+    struct statx status;
+    if (!mode_shuts_owner_out(step->record.mode) ||
+        tree_stat(&undo->upper, step->path, &status) < 0 ||
+        status.stx_mode != (step->record.mode | S_IRWXU) ||
+        overlay_journal_find_inode(&undo->records, &status))
+        return 0;
+    return put_inode(undo, entry_in(&undo->upper, step->path), step->record.mode);
+}
+
 /* A renamed entry's record, like an inode's, comes back with the entry. */
 static int return_other_records(struct undo *undo, const struct step *step)
 {
+    if (return_directory_records(undo, step->path) < 0)
+        return -1;
     const char *rest;
     const struct overlay_entry *rename =
         overlay_journal_find_rename(&undo->earlier, step->path, &rest);
@@ -209,6 +233,8 @@ int undo_return_to_layer(struct undo *undo)
             fail_with_units(log, step);
     }
     for (const struct step *step = log->steps; step < end; step++) {
+        if (return_shut_mode(undo, step) < 0)
+            return error_set_errno("update the sandbox's", step->path);
         if (!is_undoing(step))
             continue;
         struct overlay_record lower = lower_for(undo, step);

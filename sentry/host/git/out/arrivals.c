@@ -2,7 +2,10 @@
 #include "incoming.h"
 
 #include "sentry/host/review/apply/plan.h"
+#include "sentry/host/review/risk/chains/chains.h"
+#include "sentry/host/review/risk/content.h"
 #include "sentry/host/review/risk/links.h"
+#include "sentry/host/support/document.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,7 +16,7 @@ struct examination {
     struct incoming_repository *repository;
     struct strings known; /* what the host has had in its history */
     struct aliases aliases;
-    bool has_aliases;
+    const struct chains *chains; /* NULL until it and the aliases are needed */
 };
 
 static void add_arrivals(struct item *item, const struct git_differences *found)
@@ -148,15 +151,52 @@ static bool is_masked(const struct incoming_repository *repository, const char *
     return false;
 }
 
+/* An entry that is not there has no bytes. */
+static int read_blob(const struct incoming_repository *repository, const char *value,
+                     struct buffer *content)
+{
+    if (text_equal(value, GIT_NO_ENTRY))
+        return 0;
+    const char *blob = blob_of(value);
+    const struct git_output *output =
+        blob ? GIT(&repository->objects, "cat-file", "blob", blob) : NULL;
+    if (!output)
+        return -1;
+    buffer_append(content, output->bytes, output->length);
+    return 0;
+}
+
+/* What the host's file says already is no new danger, and nor is what the commit leaves alone. */
+static const char *danger_of_content(const struct examination *examination, const char *path,
+                                     const struct git_difference *difference)
+{
+    const struct incoming_repository *repository = examination->repository;
+    BUFFER(host);
+    BUFFER(before);
+    BUFFER(after);
+    if (strstr(difference->after, SYMLINK_MODE) ||
+        read_blob(repository, difference->after, &after) < 0)
+        return CONTENT_UNREAD_REASON;
+    changes_read(repository->incoming->files, SIDE_HOST, path, CONTENT_BYTES_MAX, &host);
+    const char *danger = content_danger(examination->chains, path, &host, &after);
+    if (danger && read_blob(repository, difference->before, &before) == 0 && before.length &&
+        !content_danger(examination->chains, path, &before, &after))
+        return NULL;
+    return danger;
+}
+
 static const char *danger_of(struct examination *examination, const char *prefix,
                              const struct git_difference *difference)
 {
     const struct incoming_repository *repository = examination->repository;
     struct changes *files = repository->incoming->files;
     const char *path = git_path(prefix, difference->path);
-    if (!examination->has_aliases)
+    if (!examination->chains) {
         aliases_find(files, &examination->aliases);
-    examination->has_aliases = true;
+        documents_begin();
+        examination->chains = chains_find(files, &examination->aliases.starts);
+        documents_end();
+    }
     struct risk risk = classify_path(difference->path);
     const char *danger = risk.level == RISK_HELD ? risk.reason : NULL;
     if (!danger &&
@@ -166,8 +206,14 @@ static const char *danger_of(struct examination *examination, const char *prefix
         const char *blob = blob_of(difference->after);
         const struct git_output *text =
             blob ? GIT(&repository->objects, "cat-file", "blob", blob) : NULL;
-        danger = link_text_danger(files, path, text ? text->bytes : NULL);
+        danger = classify_names(path).parent
+                     ? PARENT_LINK_REASON
+                     : link_text_danger(files, path, text ? text->bytes : NULL);
     }
+    if (!danger)
+        danger = chains_reason(examination->chains, path, strstr(difference->after, SYMLINK_MODE));
+    if (!danger && content_matters(path))
+        danger = danger_of_content(examination, path, difference);
     if (!danger && is_masked(repository, difference->path))
         danger = "it is masked on the host, where git would write over it";
     return danger && !host_has_the_same(repository, path, difference->after) ? danger : NULL;

@@ -2,6 +2,8 @@
 #include "patch.h"
 
 #include "sentry/host/review/merge/library.h"
+#include "sentry/host/review/risk/rules.h"
+
 #include <errno.h>
 
 #include <git2.h>
@@ -10,6 +12,9 @@
 #define MEASURED_BYTES_MAX (4 * MIB)
 /* A risky file this small is shown as text whatever it holds, so that a NUL hides no script. */
 #define FORCED_TEXT_BYTES_MAX (64 * KIB)
+
+/* Text may have one byte in this many that is not. */
+#define STRAY_BYTE_RATIO 10
 
 /* One side of a patch; mode is git's, or 0 if there is no file. */
 struct version {
@@ -171,6 +176,24 @@ static bool has_nul(const struct version *version)
     return memchr(buffer_string(&version->content), '\0', version->content.length) != NULL;
 }
 
+/* Interpreters take any bytes in a comment, so no share of those makes a script binary. */
+static bool is_mostly_text(const struct version *version, const char *path)
+{
+    const char *bytes = buffer_string(&version->content);
+    size_t length = version->content.length;
+    if (!has_nul(version) || text_after(bytes, "#!") ||
+        name_matches_any(path_name(path), SCRIPT_NAMES))
+        return true;
+    size_t strays = 0;
+    for (size_t at = 0; at < length && strays <= length / STRAY_BYTE_RATIO;) {
+        uint32_t character;
+        size_t size = bytes[at] ? text_decode(bytes + at, &character) : 0;
+        strays += !size || (character < ' ' && (character < '\t' || character > '\r'));
+        at += MAX(size, 1);
+    }
+    return strays <= length / STRAY_BYTE_RATIO;
+}
+
 static const char *blob_id(const struct version *version)
 {
     git_oid id = {0};
@@ -245,11 +268,20 @@ static int print_versions(const struct printer *printer, const struct version *o
     if (!larger && old->mode == new->mode && !is_rename(printer))
         return 0;
     bool forced = printer->for_person && printer->risky && larger <= FORCED_TEXT_BYTES_MAX;
-    bool binary = larger && !forced && (has_nul(old) || has_nul(new));
+    const char *path = printer->paths[SIDE_GUEST];
+    bool binary = larger && !forced && !(is_mostly_text(old, path) && is_mostly_text(new, path));
     BUFFER(body);
     if (larger && !binary && make_body(old, new, GIT_DIFF_FORCE_TEXT, &body) < 0)
         return -1;
-    binary |= !printer->for_person && bytes_control_terminal(buffer_string(&body), body.length);
+    if (body.length && !printer->for_person &&
+        (has_nul(old) || has_nul(new) ||
+         bytes_control_terminal(buffer_string(&body), body.length))) {
+        /* git needs the very bytes, and the reader needs the text. */
+        output_line(printer->output, COLOUR_NONE,
+                    "# The binary patch of %s, as escaped text:", path_quote(path));
+        patch_print_hunks(printer->output, "#   ", &body);
+        binary = true;
+    }
     if (binary && !printer->for_person &&
         make_body(old, new, GIT_DIFF_FORCE_BINARY | GIT_DIFF_SHOW_BINARY, &body) < 0)
         return -1;
@@ -311,8 +343,8 @@ const char *patch_measure(struct changes *set, const struct change *change)
     CLEANUP(versions_free) struct version versions[2] = {0};
     const struct version *old = &versions[SIDE_HOST];
     const struct version *new = &versions[SIDE_GUEST];
-    if (read_versions(set, change, MEASURED_BYTES_MAX, versions) < 0 || has_nul(old) ||
-        has_nul(new))
+    if (read_versions(set, change, MEASURED_BYTES_MAX, versions) < 0 ||
+        !is_mostly_text(old, change->path) || !is_mostly_text(new, change->path))
         return text_size(change->mode ? change->upper.size : change->host.size);
     if (S_ISLNK(change->mode))
         return text_format("-> %s", path_quote(text_format("%s", buffer_string(&new->content))));

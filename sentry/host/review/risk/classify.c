@@ -1,66 +1,13 @@
-/* See classify.h. docs/review.md lists these tables for users; keep the two alike. */
+/* See classify.h. The names themselves are in rules.c. */
 #include "classify.h"
+
+#include "rules.h"
 
 #include <ctype.h>
 #include <string.h>
 
 /* Each folder in .claude/worktrees is a checkout, and no part of the agent's settings. */
 #define WORKTREES_STEPS 2
-
-struct rule {
-    enum risk_level level;
-    const char *reason;
-    const char *names; /* folded fnmatch patterns */
-};
-
-/* A rule for a directory covers all that is in it. */
-static const struct rule RULES[] = {
-    {RISK_HELD, "nested repository or .git pointer: git obeys its hooks and settings", ".git"},
-    {RISK_HELD, "tells git which repositories to fetch, and where to put them", ".gitmodules"},
-    {RISK_HELD, "git settings can run programs", ".gitconfig .lfsconfig"},
-    {RISK_HELD, "another version control system obeys its hooks and settings", ".hg .jj .sl"},
-    {RISK_HELD, "a hook manager runs it when you use git",
-     ".husky .huskyrc .huskyrc.* husky.config.* .githooks .git-hooks .pre-commit-config.yaml "
-     ".pre-commit-config.yml prek.toml .lefthook .lefthook-local lefthook.yml lefthook.* "
-     ".lefthook.* lefthook-local.* .lefthook-local.* .overcommit.yml .simple-git-hooks.* "
-     "simple-git-hooks.* .lintstagedrc .lintstagedrc.* lint-staged.config.*"},
-    {RISK_HELD, "an agent takes hooks, servers or permissions from it",
-     ".claude .claude.json .codex .gemini .cursor .mcp.json .windsurf .continue .roo .kiro "
-     ".amazonq .opencode opencode.json opencode.jsonc .aider.conf.yml .srt-settings.json"},
-    {RISK_HELD, "an editor runs tasks or code from it",
-     ".vscode .idea .zed .helix *.code-workspace .exrc .vimrc .nvimrc .nvim.lua .lazy.lua "
-     ".dir-locals.el"},
-    {RISK_HELD, "a shell runs it at start-up or on entering the directory",
-     ".envrc .direnv .mise.toml mise.toml .mise.*.toml mise.*.toml .bashrc .bash_profile "
-     ".bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv .zprofile .zlogin .zlogout "
-     ".kshrc .cshrc .tcshrc config.fish"},
-    {RISK_HELD, "a tool runs commands from it at start-up", ".gdbinit .lldbinit .ripgreprc"},
-    {RISK_HELD, "a development container runs commands from it, some on the host",
-     ".devcontainer .devcontainer.json devcontainer.json"},
-    {RISK_HELD, "it sets the sandbox's own policy", ".interpose.json"},
-    {RISK_FLAGGED, "installed packages run when the project does",
-     "node_modules .venv venv site-packages .yarn"},
-    {RISK_FLAGGED, "it decides where packages come from and what runs on install",
-     ".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .pnp.cjs bunfig.toml pip.conf .cargo .mvn"},
-    {RISK_FLAGGED, "a build runs it",
-     "makefile gnumakefile *.mk cmakelists.txt *.cmake configure configure.ac meson.build "
-     "build.rs cargo.toml setup.py setup.cfg pyproject.toml conftest.py tox.ini noxfile.py *.pth "
-     "binding.gyp build.gradle build.gradle.kts gradlew pom.xml rakefile gemfile justfile "
-     "taskfile.yml dockerfile docker-compose.y*ml compose.y*ml build.bazel .bazelrc flake.nix "
-     "shell.nix"},
-    {RISK_FLAGGED, "it chooses git's filters and how changes are shown", ".gitattributes"},
-    {RISK_FLAGGED, "agents take instructions from it",
-     "claude.md claude.local.md agents.md gemini.md skill.md .cursorrules .windsurfrules "
-     ".clinerules copilot-instructions.md"},
-};
-
-/* Published packages often ship these, and no service looks for them there. */
-static const struct rule CI_RULE = {
-    RISK_HELD, "CI runs it, with the repository's secrets",
-    ".gitlab-ci.yml .gitlab .circleci .buildkite .travis.yml .drone.yml .woodpecker "
-    ".woodpecker.yml .cirrus.yml .forgejo .gitea jenkinsfile azure-pipelines.yml "
-    "bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.yaml"};
-static const char GITHUB_CI_NAMES[] = "workflows actions";
 
 /* The characters outside ASCII whose case folding is in ASCII. */
 static const char *fold_character(uint32_t character)
@@ -102,13 +49,21 @@ void classify_fold(const char *name, size_t length, char folded[FOLDED_NAME_MAX]
 
 static const struct rule *find_rule(const struct name_context *context, const char *folded)
 {
-    if (!context->in_dependencies &&
-        (name_matches_any(folded, CI_RULE.names) ||
-         (context->in_github && name_matches_any(folded, GITHUB_CI_NAMES))))
-        return &CI_RULE;
-    for (size_t i = 0; i < ARRAY_SIZE(RULES) && RULES[i].level > context->inherited.level; i++)
-        if (name_matches_any(folded, RULES[i].names))
-            return &RULES[i];
+    for (const struct rule *rule = PROJECT_RULES; rule->names && !context->in_dependencies; rule++)
+        if ((!rule->parent || (context->parent && text_equal(rule->parent, context->parent))) &&
+            name_matches_any(folded, rule->names))
+            return rule;
+    for (const struct rule *rule = RULES; rule->level > context->inherited.level; rule++)
+        if (name_matches_any(folded, rule->names))
+            return rule;
+    return NULL;
+}
+
+static const char *find_parent(const char *folded)
+{
+    for (const struct rule *rule = PROJECT_RULES; rule->names; rule++)
+        if (rule->parent && text_equal(rule->parent, folded))
+            return rule->parent;
     return NULL;
 }
 
@@ -128,12 +83,12 @@ struct risk classify_name(struct name_context *context, const char *name, size_t
         context->inherited = (struct risk){rule->level, rule->reason};
     context->dispensable |= rule && context->in_dependencies &&
                             name_matches_any(folded, ".idea .vscode .zed .gitmodules");
-    context->in_github = strcmp(folded, ".github") == 0;
+    context->parent = context->in_dependencies ? NULL : find_parent(folded);
     context->in_dependencies |= name_matches_any(folded, "node_modules site-packages");
     return context->inherited;
 }
 
-struct risk classify_path(const char *path)
+struct name_context classify_names(const char *path)
 {
     struct name_context context = {0};
     while (*path) {
@@ -141,7 +96,12 @@ struct risk classify_path(const char *path)
         classify_name(&context, path, length);
         path += length + (path[length] == '/');
     }
-    return context.inherited;
+    return context;
+}
+
+struct risk classify_path(const char *path)
+{
+    return classify_names(path).inherited;
 }
 
 /* Matched exactly, since another spelling of any of these is held as unknown. */
@@ -150,7 +110,11 @@ static const char GIT_DATA[] =
 
 struct risk classify_git_path(const char *path, bool is_directory)
 {
-    static const struct rule rules[] = {
+    static const struct {
+        enum risk_level level;
+        const char *reason;
+        const char *names;
+    } rules[] = {
         {RISK_NONE, NULL, GIT_DATA},
         {RISK_HELD, "git runs its hooks", "hooks hooks/*"},
         {RISK_HELD, "git settings can run programs", "config config.worktree"},

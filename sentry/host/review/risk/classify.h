@@ -17,7 +17,7 @@ enum risk_level {
 
 struct risk {
     enum risk_level level;
-    const char *reason; /* a constant */
+    const char *reason;
 };
 
 /* What the directories on the way to a name imply for it. Zero at the top of a work tree. */
@@ -25,7 +25,7 @@ struct name_context {
     struct risk inherited;
     bool in_dependencies; /* below node_modules or the like */
     bool dispensable;     /* in a package, settings that its author published by oversight */
-    bool in_github;       /* directly in .github */
+    const char *parent;   /* the last name, if some names are held only directly in it */
     int worktrees_steps;  /* how many names of .claude/worktrees lead here */
 };
 
@@ -34,6 +34,8 @@ struct name_context {
 void classify_fold(const char *name, size_t length, char folded[FOLDED_NAME_MAX]);
 /* The risk of name in a directory. Updates context to that of what is below name. */
 struct risk classify_name(struct name_context *context, const char *name, size_t length);
+/* The context below a path in a work tree. */
+struct name_context classify_names(const char *path);
 /* The risk of a path in a work tree. Anything at or below a ".git" is held. */
 struct risk classify_path(const char *path);
 /* The risk of a path inside a git directory that the user already has. Unknown files are held. */

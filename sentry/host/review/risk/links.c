@@ -1,6 +1,7 @@
 /* See links.h. */
 #include "links.h"
 
+#include "chains/chains.h"
 #include "sentry/host/git/config.h"
 
 #include <fcntl.h>
@@ -124,6 +125,7 @@ const char *link_text_danger(struct changes *set, const char *link, const char *
 struct search {
     struct changes *set;
     struct strings found;
+    struct strings starts;
     const char *file; /* of git's settings, while it is read */
 };
 
@@ -145,7 +147,8 @@ static void add_alias(struct search *search, const char *directory, const char *
 
 static bool leads_to_held(const char *path)
 {
-    return classify_path(path_child(path, "workflows")).level == RISK_HELD;
+    struct name_context names = classify_names(path);
+    return names.inherited.level == RISK_HELD || names.parent;
 }
 
 static bool is_bulk(const char *path)
@@ -163,6 +166,8 @@ static void search_host(struct search *search, const char *directory, bool insid
     bool everywhere = inside || search->set->depth == SCAN_THOROUGH;
     for (size_t i = 0; i < listing.count; i++) {
         const struct listed *entry = &listing.items[i];
+        if (*directory && !inside && chains_start_at(entry->name))
+            strings_add(&search->starts, path_child(directory, entry->name));
         if (!S_ISLNK(entry->type) && !S_ISDIR(entry->type))
             continue;
         const char *path = path_child(directory, entry->name);
@@ -205,6 +210,7 @@ void aliases_find(struct changes *set, struct aliases *aliases)
     }
     paths_sort(&search.found);
     aliases->paths = search.found;
+    aliases->starts = search.starts;
 }
 
 bool aliases_include(const struct aliases *aliases, const char *path, bool is_link)

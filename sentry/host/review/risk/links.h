@@ -10,7 +10,8 @@
 
 /* Places that run outside because something held points at them. */
 struct aliases {
-    struct strings paths; /* sorted */
+    struct strings paths;  /* sorted */
+    struct strings starts; /* the entries seen on the way at which a chain may start */
 };
 
 /* Why the guest's symlink must be held, or NULL. */
@@ -23,3 +24,4 @@ void aliases_find(struct changes *set, struct aliases *aliases);
 /* Whether the path lies at or below an alias, or is of a symlink on the way to one. */
 bool aliases_include(const struct aliases *aliases, const char *path, bool is_link);
 #define ALIAS_REASON "git's settings or a held symlink point at it, so it runs outside"
+#define PARENT_LINK_REASON "a symlink that stands for a directory with held files"

@@ -4,8 +4,11 @@
  * In the workspace's own git directory, and its submodules', each plain file is judged by itself.
  * Any other directory that git would take for a repository is held whole.
  */
+#include "chains/chains.h"
+#include "content.h"
 #include "links.h"
 #include "sentry/host/review/changes/changes.h"
+#include "sentry/host/support/document.h"
 #include "worktrees.h"
 
 #include <string.h>
@@ -125,8 +128,7 @@ static void assess_file(struct changes *set, struct change *change)
     const char *danger =
         becomes_lfs_pointer(set, change) ? "a Git LFS pointer would replace the file itself" : NULL;
     if (S_ISLNK(change->mode))
-        danger = change->names.in_github ? "a symlink that stands for CI's directory"
-                                         : link_danger(set, change);
+        danger = change->names.parent ? PARENT_LINK_REASON : link_danger(set, change);
     if (danger)
         change->risk = held(danger);
     else if (change->risk.level == RISK_NONE && gains_execute_bit(change))
@@ -163,6 +165,22 @@ static void assess(struct changes *set, struct change *change, bool root_becomes
                                                    : "a device, which apply never creates");
 }
 
+static const char *indirect_danger(struct changes *set, const struct change *change,
+                                   const struct aliases *aliases, const struct chains *chains)
+{
+    if (aliases_include(aliases, change->path, S_ISLNK(change->mode)))
+        return ALIAS_REASON;
+    if (change->git_directory || (S_ISDIR(change->mode) && !change_replaces_type(change)) ||
+        (!change->mode && S_ISDIR(change->host.mode)))
+        return NULL;
+    const char *danger = change->names.in_dependencies
+                             ? NULL
+                             : chains_reason(chains, change->path, S_ISLNK(change->mode));
+    if (!danger)
+        danger = content_danger_of_change(set, change, chains);
+    return danger && !worktree_vouches_for(set, change) ? danger : NULL;
+}
+
 static bool has_conflict(const struct changes *set)
 {
     CHANGES_FOR_EACH(change, set) {
@@ -186,9 +204,14 @@ void changes_assess(struct changes *set)
 
     struct aliases aliases;
     aliases_find(set, &aliases);
+    documents_begin();
+    const struct chains *chains = chains_find(set, &aliases.starts);
     CHANGES_FOR_EACH(change, set) {
-        if (change->kind != CHANGE_NONE && change->risk.level != RISK_HELD &&
-            aliases_include(&aliases, change->path, S_ISLNK(change->mode)))
-            change->risk = held(ALIAS_REASON);
+        const char *danger = change->kind != CHANGE_NONE && change->risk.level != RISK_HELD
+                                 ? indirect_danger(set, change, &aliases, chains)
+                                 : NULL;
+        if (danger)
+            change->risk = held(danger);
     }
+    documents_end();
 }

@@ -98,6 +98,21 @@ END
         self.assert_verdicts("Makefile GNUmakefile local.mk version lint.py sub/inner",
                              "build.sh src/a.c")
 
+    def test_included_makefiles(self):
+        self.hook("make lint")
+        self.host({"Makefile": "include Makefile $(wildcard mk/*.mk)\n", "mk/a.mk": "lint:\n\t./a\n"})
+        self.assert_verdicts("a mk/new.mk", "mk/notes")
+
+    def test_a_name_that_is_all_computed_holds_nothing(self):
+        self.hook('while read name; do "./$name"; "$top/$name"; done; python3 -mtool')
+        self.assert_verdicts("tool/__main__.py", "README main.py")
+
+    def test_hooks_of_a_nested_repository(self):
+        self.git("init", "-q", "inner")
+        self.git("-C", "inner", "config", "core.hooksPath", "hooks")
+        self.write("inner/hooks/pre-commit", "./a\n", 0o755)
+        self.assert_verdicts("inner/a inner/hooks/pre-push", "a inner/b")
+
     def test_hooks_that_are_not_active(self):
         self.hook("./a", ".git/hooks/pre-push.sample")
         self.write(".git/hooks/pre-commit", "./b\n", 0o644)

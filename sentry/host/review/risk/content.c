@@ -180,8 +180,11 @@ static const char *bytecode_danger(const char *path, const struct buffer *conten
 static const char *python_start_danger(const char *path, const struct buffer *content)
 {
     const char *text = text_skip_mark(buffer_string(content));
-    bool runs = !is_named(path, "*.pth") || is_named(path_directory(path), "*-packages") ||
-                text_after(text, "import") || strstr(text, "\nimport");
+    /* setuptools keeps the directories of editable packages there, and lists it nowhere. */
+    bool adds_paths =
+        is_named(path_directory(path), "*-packages") && !is_named(path, "easy-install.pth");
+    bool runs = !is_named(path, "*.pth") || adds_paths || text_after(text, "import") ||
+                strstr(text, "\nimport") || strstr(text, "\rimport");
     /* virtualenv and uv write this one, and list it nowhere. */
     return content->length && runs &&
                    !(buffer_is_text(content) && text_equal(text_trim(text), "import _virtualenv"))
@@ -249,7 +252,7 @@ const char *content_danger_of_change(struct changes *set, const struct change *c
 {
     const char *path = change->path;
     if (!matters(path, change->names.in_dependencies) ||
-        (change->names.in_dependencies && was_installed(set, change)))
+        (is_named(path, PYTHON_START_NAMES) && was_installed(set, change)))
         return NULL;
     if (S_ISLNK(change->mode))
         return CONTENT_UNREAD_REASON;

@@ -30,24 +30,24 @@ enum language language_of_program(const char *name)
 
 static void add_places(struct step *step, struct strings *list, const char *word)
 {
-    struct strings places = walk_places(step, word);
+    struct strings places = chain_places(step, word);
     for (size_t i = 0; i < places.count; i++)
-        walk_add_place(list, places.items[i]);
+        chain_add_place(list, places.items[i]);
 }
 
 static void change_directory(struct step *step, const char *word)
 {
     add_places(step, &step->directories, word);
     for (size_t i = 0; i < step->homes.count && text_equal(word, UNKNOWN); i++)
-        walk_add_place(&step->directories, step->homes.items[i]);
+        chain_add_place(&step->directories, step->homes.items[i]);
     if (text_equal(word, UNKNOWN))
-        walk_add_place(&step->directories, walk_workspace(step));
+        chain_add_place(&step->directories, chain_workspace(step));
 }
 
 void follow_assignment(struct step *step, const char *name, const char *value)
 {
     if (text_equal(name, "PATH")) {
-        walk_search_path(step, value);
+        chain_search_path(step, value);
         return;
     }
     variable_set(&step->variables, name, value);
@@ -58,7 +58,7 @@ void follow_assignment(struct step *step, const char *name, const char *value)
     } else if (text_equal(name, "NODE_OPTIONS")) {
         follow_shell(step, text_format("node %s", value));
     } else if (name_matches_any(name, "BASH_ENV PYTHONSTARTUP LD_PRELOAD")) {
-        walk_word(step, value, LANGUAGE_ANY);
+        chain_word(step, value, LANGUAGE_ANY);
     }
 }
 
@@ -87,16 +87,17 @@ static const char *take_option(struct strings words, size_t *index, const char *
 
 static void follow_script(struct step *step, const char *word, enum language language)
 {
-    struct strings places = walk_places(step, word);
+    struct strings places = chain_places(step, word);
     for (size_t i = 0; i < places.count; i++) {
         const char *path = places.items[i];
         if (language == LANGUAGE_JAVASCRIPT)
             follow_javascript_module(step, path);
         else if (path_is_directory(path))
-            walk_file(step, path_join(path, language == LANGUAGE_PYTHON ? "__main__.py" : ".envrc"),
-                      language);
+            chain_file(step,
+                       path_join(path, language == LANGUAGE_PYTHON ? "__main__.py" : ".envrc"),
+                       language);
         else
-            walk_file(step, path, language);
+            chain_file(step, path, language);
     }
 }
 
@@ -107,12 +108,12 @@ static void follow_tool(struct step *step, const char *name, struct strings argu
         struct strings files = name_matches_any(name, tool->names) ? strings_split(tool->files, ' ')
                                                                    : (struct strings){0};
         for (size_t i = 0; i < files.count; i++)
-            walk_word(step, files.items[i], tool->language);
+            chain_word(step, files.items[i], tool->language);
     }
     for (size_t i = 0; i < arguments.count; i++) {
         const char *file = take_option(arguments, &i, "-c --config --plugin --require --import");
         if (file && name_matches_any(file, SCRIPT_NAMES))
-            walk_word(step, file, LANGUAGE_ANY);
+            chain_word(step, file, LANGUAGE_ANY);
     }
 }
 
@@ -120,17 +121,17 @@ static void follow_tool(struct step *step, const char *name, struct strings argu
 static void follow_programs_among(struct step *step, struct strings arguments)
 {
     for (size_t i = 0; i < arguments.count; i++) {
-        struct strings places = walk_places(step, arguments.items[i]);
+        struct strings places = chain_places(step, arguments.items[i]);
         for (size_t j = 0; j < places.count; j++)
             if (access(places.items[j], X_OK) == 0 && !path_is_directory(places.items[j]))
-                walk_file(step, places.items[j], LANGUAGE_ANY);
+                chain_file(step, places.items[j], LANGUAGE_ANY);
     }
 }
 
 static void run_python_module(struct step *step, const char *name, struct strings arguments)
 {
     for (size_t i = 0; i < step->directories.count; i++)
-        walk_add_place(&step->modules, step->directories.items[i]);
+        chain_add_place(&step->modules, step->directories.items[i]);
     follow_python_module(step, text_format("%s.__main__", name));
     follow_tool(step, name, arguments);
 }
@@ -147,11 +148,12 @@ static void follow_interpreter(struct step *step, enum language language, struct
         const char *value = take_option(arguments, &i, code_options[language]);
         if (value) {
             for (size_t j = 0; j < step->directories.count; j++)
-                walk_add_place(&step->homes, step->directories.items[j]);
+                chain_add_place(&step->homes, step->directories.items[j]);
             follow_text(step, language, value);
             return;
         }
-        if (language == LANGUAGE_PYTHON && (value = take_option(arguments, &i, "-m"))) {
+        if (language == LANGUAGE_PYTHON && text_after(word, "-m")) {
+            value = word[2] ? word + 2 : take_option(arguments, &i, "-m");
             run_python_module(step, value, words_after(arguments, i + 1));
             return;
         }
@@ -203,12 +205,12 @@ static bool follow_builtin(struct step *step, const char *name, struct strings a
         variable_set(&step->variables, first,
                      values.count ? strings_join(&values, EITHER) : UNKNOWN);
     } else if (text_equal(name, "PATH_add")) {
-        walk_search_path(step, strings_join(&operands, ":"));
+        chain_search_path(step, strings_join(&operands, ":"));
     } else if (text_equal(name, "run-parts")) {
         for (size_t i = 0; i < operands.count; i++)
-            walk_word(step, text_format("%s/*", operands.items[i]), LANGUAGE_ANY);
+            chain_word(step, text_format("%s/*", operands.items[i]), LANGUAGE_ANY);
     } else if (name_matches_any(name, "dotenv dotenv_if_exists") && operands.count == 1) {
-        walk_word(step, first, LANGUAGE_DATA);
+        chain_word(step, first, LANGUAGE_DATA);
     } else {
         return false;
     }
@@ -259,13 +261,13 @@ static void follow_program(struct step *step, const char *program, struct string
         follow_interpreter(step, language_of_program(name), arguments);
     } else if (name_matches_any(name, "awk gawk sed jq") && text_equal(first, "-f") &&
                arguments.count > 1) {
-        walk_word(step, arguments.items[1], LANGUAGE_DATA);
+        chain_word(step, arguments.items[1], LANGUAGE_DATA);
     } else if (text_equal(name, "go") && text_equal(first, "run") && arguments.count > 1) {
         const char *source = arguments.items[1];
-        walk_word(step, text_ends_with(source, ".go") ? source : text_format("%s/*.go", source),
-                  LANGUAGE_DATA);
+        chain_word(step, text_ends_with(source, ".go") ? source : text_format("%s/*.go", source),
+                   LANGUAGE_DATA);
     } else if (text_equal(program, UNKNOWN) && name_matches_any(first, SCRIPT_NAMES)) {
-        walk_word(step, first, LANGUAGE_ANY);
+        chain_word(step, first, LANGUAGE_ANY);
     } else if (!name_matches_any(name, INERT)) {
         follow_tool(step, name, arguments);
         follow_wrapped(step, arguments);
@@ -278,14 +280,14 @@ void follow_command(struct step *step, struct strings words)
 {
     while (words.count && take_assignment(step, words.items[0]))
         words = words_after(words, 1);
-    if (!words.count || !walk_enter(step))
+    if (!words.count || !chain_enter(step))
         return;
     const char *program = words.items[0];
     struct strings arguments = words_after(words, 1);
     if (strchr(program, '/') || name_matches_any(program, SCRIPT_NAMES))
-        walk_word(step, program, LANGUAGE_ANY);
+        chain_word(step, program, LANGUAGE_ANY);
     else
-        walk_program(step, program);
+        chain_program(step, program);
     /* A variable can hold a command with its first arguments. */
     struct strings parts = strings_split(program, strchr(program, *EITHER) ? *EITHER : ' ');
     if (parts.count > 1) {
@@ -294,5 +296,5 @@ void follow_command(struct step *step, struct strings words)
     } else if (!follow_builtin(step, program, arguments)) {
         follow_program(step, program, arguments);
     }
-    walk_leave(step);
+    chain_leave(step);
 }

@@ -14,6 +14,7 @@ struct make_rule {
 struct makefile {
     struct step *step;
     const struct variable *variables;
+    struct strings files; /* those read so far */
     struct make_rule *rules;
     size_t count;
 };
@@ -24,6 +25,8 @@ static void expand_reference(struct makefile *make, const char *name, struct buf
 {
     const char *command = text_after(name, "shell ");
     const char *value = text_equal(name, "MAKE") ? "make" : variable_find(make->variables, name);
+    if (!value)
+        value = text_after(name, "wildcard ");
     if (command) {
         BUFFER(expanded);
         expand_into(make, command, &expanded);
@@ -34,7 +37,7 @@ static void expand_reference(struct makefile *make, const char *name, struct buf
 
 static void expand_into(struct makefile *make, const char *text, struct buffer *result)
 {
-    if (!walk_enter(make->step))
+    if (!chain_enter(make->step))
         return;
     for (const char *at = text; *at && result->length < WORD_BYTES_MAX;) {
         if (*at != '$' || !at[1] || at[1] == '$') {
@@ -51,7 +54,7 @@ static void expand_into(struct makefile *make, const char *text, struct buffer *
             at += 2;
         }
     }
-    walk_leave(make->step);
+    chain_leave(make->step);
 }
 
 static const char *expand(struct makefile *make, const char *text)
@@ -115,20 +118,27 @@ static void read_line(struct makefile *make, const char *file, const char *line)
 
 static void read_makefile(struct makefile *make, const char *word)
 {
-    struct strings places = walk_places(make->step, word);
-    for (size_t i = 0; i < places.count && walk_enter(make->step); i++) {
+    struct strings places = chain_places(make->step, word);
+    for (size_t i = 0, count = places.count; i < count; i++) {
+        struct strings matches = chain_expand(make->step, places.items[i]);
+        strings_extend(&places, &matches);
+    }
+    for (size_t i = 0; i < places.count; i++) {
         struct step *outer = make->step;
-        walk_file(outer, places.items[i], LANGUAGE_DATA);
-        const char *loaded = walk_load(places.items[i]);
+        if (strings_contain(&make->files, places.items[i]) || !chain_enter(outer))
+            continue;
+        strings_add(&make->files, places.items[i]);
+        chain_file(outer, places.items[i], LANGUAGE_DATA);
+        const char *loaded = chain_load(places.items[i]);
         char *text = text_format("%s", loaded ? loaded : "");
         for (char *joint = text; (joint = strstr(joint, "\\\n"));)
             memset(joint, ' ', 2 + (joint[2] == '\t'));
         struct strings lines = strings_split(text, '\n');
-        make->step = walk_step(outer, places.items[i], NULL);
+        make->step = chain_step(outer, places.items[i], NULL);
         for (size_t j = 0; j < lines.count; j++)
             read_line(make, places.items[i], lines.items[j]);
         make->step = outer;
-        walk_leave(outer);
+        chain_leave(outer);
     }
 }
 
@@ -146,7 +156,7 @@ static bool makes(const struct make_rule *rule, const char *target)
 
 static void reach(struct makefile *make, const char *target)
 {
-    if (!walk_enter(make->step))
+    if (!chain_enter(make->step))
         return;
     for (struct make_rule *rule = make->rules; rule != make->rules + make->count; rule++) {
         if (rule->is_reached || !makes(rule, target))
@@ -157,12 +167,12 @@ static void reach(struct makefile *make, const char *target)
         variable_set(&make->variables, "@", target);
         for (size_t i = 0; i < rule->recipe.count; i++) {
             const char *line = expand(make, rule->recipe.items[i]);
-            follow_shell(walk_step(make->step, rule->file, target), line + strspn(line, "@+- \t"));
+            follow_shell(chain_step(make->step, rule->file, target), line + strspn(line, "@+- \t"));
         }
         for (size_t i = 0; i < rule->prerequisites.count; i++)
             reach(make, rule->prerequisites.items[i]);
     }
-    walk_leave(make->step);
+    chain_leave(make->step);
 }
 
 static const char *default_goal(const struct makefile *make)
@@ -178,8 +188,8 @@ static const char *default_goal(const struct makefile *make)
 
 void follow_make(struct step *step, struct strings arguments)
 {
-    if (!walk_once(step, text_format("make %s in %s", strings_join(&arguments, " "),
-                                     strings_join(&step->directories, " "))))
+    if (!chain_once(step, text_format("make %s in %s", strings_join(&arguments, " "),
+                                      strings_join(&step->directories, " "))))
         return;
     struct step *within = allocate(1, sizeof *within);
     *within = *step;
@@ -193,7 +203,7 @@ void follow_make(struct step *step, struct strings arguments)
             const char *directory = word[1] == '-' ? strchr(word, '=') + 1
                                     : word[2]      ? word + 2
                                                    : next;
-            struct strings places = walk_places(within, directory);
+            struct strings places = chain_places(within, directory);
             within->directories = places.count ? places : within->directories;
             i += directory == next;
         } else if (name_matches_any(word, "-f --file")) {

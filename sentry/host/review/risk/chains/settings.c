@@ -10,9 +10,9 @@
 
 static void add_directory(struct step *step, const char *word)
 {
-    struct strings places = walk_places(step, word);
+    struct strings places = chain_places(step, word);
     for (size_t i = 0; i < places.count; i++)
-        walk_add_place(&step->directories, places.items[i]);
+        chain_add_place(&step->directories, places.items[i]);
 }
 
 /* Arguments are words already, but the agents put variables into them. */
@@ -46,7 +46,7 @@ static bool is_dormant(const struct step *step, const struct value *parent,
     if (text_equal(parent->key, "tasks"))
         return !value_is_text(value_at(value, "runOptions.runOn"), "folderOpen");
     if (text_equal(parent->key, "projects"))
-        return !text_equal(value->key, walk_workspace(step));
+        return !text_equal(value->key, chain_workspace(step));
     /* These run in the container. */
     return name_matches_any(value->key, "post*Command onCreateCommand updateContentCommand");
 }
@@ -119,7 +119,7 @@ static void follow_yaml(struct step *step, const char *text)
         const char *first = text_trim(colon ? colon + 1 : line);
         if (text_equal(key, "id"))
             entry = NULL;
-        if (all && *line != '#' && (!colon || strchr(lines.items[i], '-') == line - 2)) {
+        if (all && *line != '#' && (!colon || memchr(lines.items[i], '-', indent))) {
             follow_yaml_value(step, line);
         } else if (*line != '#' && ((all && *first) || name_matches_any(key, COMMAND_KEYS))) {
             entry = yaml_value(lines, &i, indent, first);
@@ -144,9 +144,9 @@ static void follow_keyed(struct step *step, const char *text)
         bool is_toolchain = text_ends_with(step->path, "toolchain.toml");
         for (size_t j = 0; j < words.count; j++) {
             if (is_toolchain && j)
-                walk_word(step, text_format("%s/bin/*", words.items[j]), LANGUAGE_ANY);
+                chain_word(step, text_format("%s/bin/*", words.items[j]), LANGUAGE_ANY);
             else if (strchr(words.items[j], '/') || name_matches_any(words.items[j], SCRIPT_NAMES))
-                walk_word(step, words.items[j], LANGUAGE_ANY);
+                chain_word(step, words.items[j], LANGUAGE_ANY);
         }
     }
 }
@@ -158,7 +158,7 @@ static void follow_manifest(struct step *step, const char *text)
     VALUE_FOR_EACH(member, root) {
         if (!name_matches_any(member->key, MANIFEST_HOOK_KEYS))
             continue;
-        struct step *hooks = walk_step(step, step->path, member->key);
+        struct step *hooks = chain_step(step, step->path, member->key);
         hooks->from = step->from;
         follow_tree(hooks, member, true);
         /* The package "pre-commit" takes a list of scripts. */
@@ -185,21 +185,21 @@ void follow_settings(struct step *step, const char *text)
             document_parse(is_toml ? PARSE_TOML : PARSE_JSON, text, step->path);
         follow_tree(step, root, step->language == LANGUAGE_COMMANDS);
         /* The tool may be more lenient than the parser. */
-        if (!root && path_below(step->path, walk_workspace(step)))
+        if (!root && path_below(step->path, chain_workspace(step)))
             follow_strings(step, text);
     }
 }
 
 static const struct value *load_manifest(const char *path)
 {
-    const char *text = walk_load(path);
+    const char *text = chain_load(path);
     return text ? document_parse(PARSE_JSON, text, path) : NULL;
 }
 
 /* npm looks upwards for it. */
 static const char *find_manifest(const struct step *step, const char *directory)
 {
-    for (const char *at = directory; path_below(at, walk_workspace(step)) && at[1];
+    for (const char *at = directory; path_below(at, chain_workspace(step)) && at[1];
          at = path_parent(at))
         if (access(path_join(at, "package.json"), F_OK) == 0)
             return path_join(at, "package.json");
@@ -212,10 +212,10 @@ static void run_script(const struct step *from, const char *path, const struct v
     static const char *const prefixes[] = {"", "pre", "post"};
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
         const char *key = text_format("%s%s", prefixes[i], name);
-        struct step *step = walk_step(from, path, text_format("script %s", key));
+        struct step *step = chain_step(from, path, text_format("script %s", key));
         step->directories = (struct strings){0};
         strings_add(&step->directories, path_parent(path));
-        walk_member(step, "scripts", key);
+        chain_member(step, "scripts", key);
         const struct value *script = value_member(scripts, key);
         if (script)
             follow_shell(step, script->text);
@@ -226,7 +226,7 @@ void follow_package_script(const struct step *step, const char *name)
 {
     for (size_t i = 0; i < step->directories.count; i++) {
         const char *path = find_manifest(step, step->directories.items[i]);
-        if (!walk_once(step, text_format("script %s %s", name, path)))
+        if (!chain_once(step, text_format("script %s %s", name, path)))
             continue;
         const struct value *scripts = value_member(load_manifest(path), "scripts");
         run_script(step, path, scripts, name);
@@ -250,11 +250,11 @@ void follow_package_entry(const struct step *step, const char *directory)
     static const char *const keys[] = {"main", "exports"};
     const char *path = path_join(directory, "package.json");
     const struct value *root = load_manifest(path);
-    for (size_t i = 0; i < ARRAY_SIZE(keys) && walk_enter(step); i++) {
-        const struct step *entry = walk_step(step, path, keys[i]);
-        walk_member(entry, keys[i], NULL);
+    for (size_t i = 0; i < ARRAY_SIZE(keys) && chain_enter(step); i++) {
+        const struct step *entry = chain_step(step, path, keys[i]);
+        chain_member(entry, keys[i], NULL);
         follow_entries(entry, value_member(root, keys[i]));
-        walk_leave(step);
+        chain_leave(step);
     }
 }
 

@@ -47,9 +47,9 @@ static void skip_past(struct scanner *scanner, const char *end)
 static void scan_substitution(struct scanner *scanner, char closer, struct buffer *word)
 {
     struct scanner inner = {.step = scanner->step, .at = scanner->at};
-    if (walk_enter(scanner->step)) {
+    if (chain_enter(scanner->step)) {
         scan_commands(&inner, closer);
-        walk_leave(scanner->step);
+        chain_leave(scanner->step);
     }
     scanner->at = inner.at;
     buffer_add(word, UNKNOWN);
@@ -136,7 +136,7 @@ static void scan_redirection(struct scanner *scanner, char closer)
         scanner->document_end = word;
         scanner->document_language = language;
     } else if (is_input && language && scanner->words.count == 1) {
-        walk_word(scanner->step, word, language);
+        chain_word(scanner->step, word, language);
     }
 }
 
@@ -218,8 +218,8 @@ static void scan_commands(struct scanner *scanner, char closer)
 
 void follow_shell(struct step *step, const char *text)
 {
-    if (!walk_enter(step))
+    if (!chain_enter(step))
         return;
     scan_commands(&(struct scanner){.step = step, .at = text}, '\0');
-    walk_leave(step);
+    chain_leave(step);
 }

@@ -30,8 +30,9 @@ static const char *take_string(const char **at)
     BUFFER(text);
     char quote = *(*at)++;
     for (; **at && **at != quote && **at != '\n'; ++*at) {
-        size_t length = strcspn(*at, (char[]){'}', '\n', quote, '\0'});
-        if ((**at == '{' || text_after(*at, "${")) && (*at)[length] == '}') {
+        bool opens = **at == '{' || text_after(*at, "${");
+        size_t length = opens ? strcspn(*at, (char[]){'}', '\n', quote, '\0'}) : 0;
+        if (opens && (*at)[length] == '}') {
             buffer_add(&text, UNKNOWN);
             *at += length;
         } else {
@@ -98,7 +99,7 @@ static void import_below(const struct step *step, const char *directory, const c
     struct strings parts = strings_split(name, '.');
     for (size_t i = 0; i < parts.count && i < NESTING_MAX; i++) {
         directory = path_join(directory, parts.items[i]);
-        walk_module(step, directory);
+        chain_module(step, directory);
     }
 }
 
@@ -116,8 +117,8 @@ void follow_python_module(const struct step *step, const char *name)
         return;
     for (size_t i = 0; i < step->modules.count; i++)
         import_below(step, step->modules.items[i], name);
-    import_below(step, walk_workspace(step), name);
-    import_below(step, path_join(walk_workspace(step), "src"), name);
+    import_below(step, chain_workspace(step), name);
+    import_below(step, path_join(chain_workspace(step), "src"), name);
 }
 
 /* The list after "import". Each name may be a module, within package if there is one. */
@@ -144,13 +145,13 @@ static void extend_search_path(struct step *step, const char *at)
 {
     struct strings words = call_words(at);
     for (size_t i = 0; i < words.count; i++) {
-        struct strings places = walk_places(
+        struct strings places = chain_places(
             step, text_format(UNKNOWN "/%s", words.items[i] + strspn(words.items[i], UNKNOWN "/")));
         for (size_t j = 0; j < places.count; j++)
-            walk_add_place(&step->modules, places.items[j]);
+            chain_add_place(&step->modules, places.items[j]);
     }
     if (step->path)
-        walk_add_place(&step->modules, path_parent(path_parent(step->path)));
+        chain_add_place(&step->modules, path_parent(path_parent(step->path)));
 }
 
 static void skip_python_string(const char **at)
@@ -168,8 +169,8 @@ void follow_python(struct step *step, const char *text)
     /* A script's directory is searched, but not that of a module in a package. */
     for (size_t i = 0; i < step->homes.count; i++)
         if (!step->from || step->from->language != LANGUAGE_PYTHON ||
-            !walk_load(path_join(step->homes.items[i], "__init__.py")))
-            walk_add_place(&step->modules, step->homes.items[i]);
+            !chain_load(path_join(step->homes.items[i], "__init__.py")))
+            chain_add_place(&step->modules, step->homes.items[i]);
     const char *package = "";
     for (const char *at = text; *at;) {
         if (*at == '#') {
@@ -202,17 +203,17 @@ void follow_python(struct step *step, const char *text)
 
 void follow_javascript_module(const struct step *step, const char *path)
 {
-    if (!walk_once(step, text_format("import %s", path)))
+    if (!chain_once(step, text_format("import %s", path)))
         return;
-    walk_file(step, path, LANGUAGE_JAVASCRIPT);
+    chain_file(step, path, LANGUAGE_JAVASCRIPT);
     bool has_suffix = name_matches_any(path, "*.js *.[cm]js");
     if (has_suffix) /* TypeScript's imports name the file that it would compile to */
-        walk_file(step, text_format("%.*sts", (int)(strlen(path) - strlen("js")), path),
-                  LANGUAGE_JAVASCRIPT);
+        chain_file(step, text_format("%.*sts", (int)(strlen(path) - strlen("js")), path),
+                   LANGUAGE_JAVASCRIPT);
     struct strings suffixes = strings_split(has_suffix ? "" : JAVASCRIPT_SUFFIXES, ' ');
     for (size_t i = 0; i < suffixes.count; i++) {
-        walk_file(step, text_format("%s%s", path, suffixes.items[i]), LANGUAGE_JAVASCRIPT);
-        walk_file(step, text_format("%s/index%s", path, suffixes.items[i]), LANGUAGE_JAVASCRIPT);
+        chain_file(step, text_format("%s%s", path, suffixes.items[i]), LANGUAGE_JAVASCRIPT);
+        chain_file(step, text_format("%s/index%s", path, suffixes.items[i]), LANGUAGE_JAVASCRIPT);
     }
     if (!has_suffix)
         follow_package_entry(step, path);
@@ -223,13 +224,13 @@ static void import_javascript(struct step *step, const char *name)
     struct step beside = *step;
     beside.directories = step->homes;
     bool is_path = strchr("./" UNKNOWN, *name);
-    struct strings places = is_path ? walk_places(&beside, name) : (struct strings){0};
+    struct strings places = is_path ? chain_places(&beside, name) : (struct strings){0};
     for (size_t i = 0; i < places.count; i++)
         follow_javascript_module(step, places.items[i]);
     if (is_path)
         return;
     /* A package of the same repository is installed as a symlink to its sources. */
-    const char *installed = text_format("%s/node_modules/%s", walk_workspace(step), name);
+    const char *installed = text_format("%s/node_modules/%s", chain_workspace(step), name);
     const char *real = path_real(installed);
     if (real && !strstr(real, "/node_modules/"))
         follow_javascript_module(step, real);
@@ -275,8 +276,8 @@ void follow_other_source(struct step *step, const char *text)
         if (name_matches_any(name,
                              "require require_* load do dofile include include_once source")) {
             const char *file = text_format(UNKNOWN "/%s", take_string(&quote));
-            walk_word(step, file, LANGUAGE_OTHER);
-            walk_word(step, text_format("%s.rb", file), LANGUAGE_OTHER);
+            chain_word(step, file, LANGUAGE_OTHER);
+            chain_word(step, text_format("%s.rb", file), LANGUAGE_OTHER);
         } else if (name_matches_any(name, "system exec sh")) {
             follow_shell(step, take_string(&quote));
         }

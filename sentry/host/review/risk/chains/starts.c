@@ -25,15 +25,15 @@ static void read_setting(const char *key, const char *value, void *context)
     } else if (name_matches_any(key, GIT_COMMAND_KEYS)) {
         /* A credential helper's section can hold a URL with a password. */
         const char *label = text_after(key, "credential") ? "credential.helper" : key;
-        follow_shell(walk_step(repository->start, NULL, text_format("git's %s", label)),
+        follow_shell(chain_step(repository->start, NULL, text_format("git's %s", label)),
                      value + (*value == '!'));
     } else if (name_matches_any(key, "include.path includeif.*.path") &&
                repository->includes < INCLUDES_MAX) {
         struct repository included = *repository;
         included.file = path_absolute(value, path_parent(repository->file));
         included.includes++;
-        if (walk_once(repository->start, text_format("include %s %s", included.file,
-                                                     repository->start->directories.items[0])))
+        if (chain_once(repository->start, text_format("include %s %s", included.file,
+                                                      repository->start->directories.items[0])))
             git_config_read(included.file, read_setting, &included);
         repository->hooks = included.hooks;
     }
@@ -45,7 +45,7 @@ static void start_hooks(const struct step *start, const char *directory)
     for (size_t i = 0; i < names.count; i++) {
         const char *path = path_join(directory, names.items[i]);
         if (!text_ends_with(path, ".sample") && access(path, X_OK) == 0)
-            walk_read(start, path, LANGUAGE_ANY);
+            chain_read(start, path, LANGUAGE_ANY);
     }
 }
 
@@ -58,15 +58,18 @@ static void start_git(const struct step *start, const char *common, const struct
         git_config_read(repository.file, read_setting, &repository);
     }
     start_hooks(start, repository.hooks);
+    if (repository.hooks == usual)
+        return;
+    chain_file(chain_step(start, NULL, "git's core.hookspath"), path_join(repository.hooks, "*"),
+               LANGUAGE_DATA);
     /* The setting may come from an include whose condition is not met. */
-    if (repository.hooks != usual)
-        start_hooks(start, usual);
+    start_hooks(start, usual);
 }
 
 /* A submodule, or a repository of its own within the workspace. */
 static void start_nested_git(const struct step *start, const char *path)
 {
-    const char *text = path_is_directory(path) ? NULL : walk_load(path);
+    const char *text = path_is_directory(path) ? NULL : chain_load(path);
     const char *pointer = text ? text_after(text, "gitdir: ") : NULL;
     const char *directory = pointer ? path_absolute(text_trim(pointer), path_parent(path)) : path;
     const char *config = path_join(directory, "config");
@@ -98,8 +101,8 @@ static void start_files(const struct step *step, const char *name)
         struct strings paths = strings_split(start->names, ' ');
         for (size_t i = 0; i < paths.count; i++)
             if (!name || path_below(paths.items[i], name))
-                walk_read(step, path_join(step->directories.items[0], paths.items[i]),
-                          start->language);
+                chain_read(step, path_join(step->directories.items[0], paths.items[i]),
+                           start->language);
     }
 }
 
@@ -110,13 +113,13 @@ static void start_home(const struct step *step, enum scan_depth depth)
     if (depth == SCAN_THOROUGH)
         strings_add(&paths, ".claude.json");
     for (size_t i = 0; i < paths.count && path_home(); i++)
-        walk_read(step, path_join(path_home(), paths.items[i]), LANGUAGE_SETTINGS);
+        chain_read(step, path_join(path_home(), paths.items[i]), LANGUAGE_SETTINGS);
 }
 
 const struct chains *chains_find(struct changes *set, const struct strings *starts)
 {
-    struct chains *chains = walk_begin(set);
-    const struct step *top = walk_start(chains, set->place.host);
+    struct chains *chains = chain_begin(set);
+    const struct step *top = chain_start(chains, set->place.host);
     if (set->place.git_common)
         start_git(top, set->place.git_common, &set->place.git_files);
     start_files(top, NULL);
@@ -125,12 +128,12 @@ const struct chains *chains_find(struct changes *set, const struct strings *star
         const char *path = path_join(set->place.host, starts->items[i]);
         if (classify_path(path_directory(starts->items[i])).level == RISK_HELD)
             continue;
-        const struct step *step = walk_start(chains, path_parent(path));
+        const struct step *step = chain_start(chains, path_parent(path));
         if (text_equal(path_name(path), ".git"))
             start_nested_git(step, path);
         else
             start_files(step, path_name(path));
     }
-    walk_finish(chains);
+    chain_finish(chains);
     return chains;
 }

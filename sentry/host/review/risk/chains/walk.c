@@ -22,6 +22,7 @@
 
 enum mark_kind {
     MARK_SEEN,
+    MARK_PLAIN, /* an absolute path that is no symlink */
     MARK_FILE,
     MARK_WAY, /* a directory above something held */
     MARK_MODULE,
@@ -45,7 +46,7 @@ struct chains {
     struct step *last;
     size_t names;
     size_t pattern_count;
-    size_t marks; /* other than MARK_SEEN */
+    size_t marks; /* of what is held */
     int nesting;
     bool is_quick;
     bool overflowed;
@@ -64,7 +65,7 @@ static struct mark *push_mark(struct mark **list, const struct step *step, enum 
 {
     struct mark *mark = allocate(1, sizeof *mark);
     *mark = (struct mark){.kind = kind, .key = key, .step = step, .next = *list};
-    step->chains->marks += kind != MARK_SEEN;
+    step->chains->marks += kind >= MARK_FILE;
     return *list = mark;
 }
 
@@ -81,7 +82,7 @@ static bool may_go_on(struct chains *chains)
     return !chains->overflowed;
 }
 
-bool walk_once(const struct step *step, const char *key)
+bool chain_once(const struct step *step, const char *key)
 {
     if (find_mark(step->chains, MARK_SEEN, key) || !may_go_on(step->chains))
         return false;
@@ -89,7 +90,7 @@ bool walk_once(const struct step *step, const char *key)
     return true;
 }
 
-bool walk_enter(const struct step *step)
+bool chain_enter(const struct step *step)
 {
     if (step->chains->nesting == NESTING_MAX || !may_go_on(step->chains))
         return false;
@@ -97,12 +98,12 @@ bool walk_enter(const struct step *step)
     return true;
 }
 
-void walk_leave(const struct step *step)
+void chain_leave(const struct step *step)
 {
     step->chains->nesting--;
 }
 
-const char *walk_workspace(const struct step *step)
+const char *chain_workspace(const struct step *step)
 {
     return step->chains->workspace;
 }
@@ -116,7 +117,7 @@ static bool is_installed(const char *path)
 /* The path within the workspace, if a change there is for this walk to hold. */
 static const char *holdable(const struct step *step, const char *path)
 {
-    const char *within = path_below(path, walk_workspace(step));
+    const char *within = path_below(path, chain_workspace(step));
     if (!within || !*within || is_installed(within))
         return NULL;
     for (const char *way = path_directory(within); *way && !find_mark(step->chains, MARK_WAY, way);
@@ -136,7 +137,7 @@ static void hold(const struct step *step, enum mark_kind kind, const char *path)
 static const char *resolve(const struct step *step, const char *path)
 {
     for (int hops = 0; hops < LINK_HOPS_MAX; hops++) {
-        const char *within = path_below(path, walk_workspace(step));
+        const char *within = path_below(path, chain_workspace(step));
         char target[PATH_MAX];
         ssize_t length = -1;
         const char *end = within ? within : path + 1;
@@ -144,7 +145,11 @@ static const char *resolve(const struct step *step, const char *path)
         for (; *end && length < 0; end += *end == '/') {
             end = strchrnul(end, '/');
             link = text_copy(path, end - path);
+            if (find_mark(step->chains, MARK_PLAIN, link))
+                continue;
             length = readlink(link, target, sizeof target);
+            if (length < 0)
+                add_mark(step, MARK_PLAIN, link);
         }
         if (length < 0)
             break;
@@ -156,13 +161,13 @@ static const char *resolve(const struct step *step, const char *path)
     return path;
 }
 
-void walk_add_place(struct strings *list, const char *path)
+void chain_add_place(struct strings *list, const char *path)
 {
     if (list->count < PLACES_MAX && !strings_contain(list, path))
         strings_add(list, path);
 }
 
-struct step *walk_start(struct chains *chains, const char *directory)
+struct step *chain_start(struct chains *chains, const char *directory)
 {
     struct step *step = allocate(1, sizeof *step);
     step->chains = chains;
@@ -170,7 +175,7 @@ struct step *walk_start(struct chains *chains, const char *directory)
     return step;
 }
 
-struct step *walk_step(const struct step *from, const char *path, const char *detail)
+struct step *chain_step(const struct step *from, const char *path, const char *detail)
 {
     struct step *step = allocate(1, sizeof *step);
     *step = (struct step){.chains = from->chains,
@@ -181,7 +186,7 @@ struct step *walk_step(const struct step *from, const char *path, const char *de
     strings_extend(&step->directories, &from->directories);
     strings_extend(&step->modules, &from->modules);
     if (path) {
-        const char *within = path_below(path, walk_workspace(from));
+        const char *within = path_below(path, chain_workspace(from));
         const char *label = within ? within : path;
         step->label = detail ? text_format("%s (%s)", label, detail) : label;
         strings_add(&step->homes, path_parent(path));
@@ -194,7 +199,8 @@ static void add_places(const struct step *step, const char *word, struct strings
     const char *rest = text_after(word, UNKNOWN "/");
     char *name = text_format("%s", rest ? rest : word);
     /* A name that is all unknown could be anything, and to hold everything would help nobody. */
-    if (!name[strspn(name, UNKNOWN "/")] || strlen(name) >= PATH_MAX)
+    if (!*name || (strchr(name, *UNKNOWN) && !name[strspn(name, UNKNOWN "/.")]) ||
+        strlen(name) >= PATH_MAX)
         return;
     for (char *unknown = name; (unknown = strchr(unknown, *UNKNOWN));)
         *unknown = '*';
@@ -202,15 +208,15 @@ static void add_places(const struct step *step, const char *word, struct strings
     strings_extend(&bases, &step->directories);
     if (rest) {
         strings_extend(&bases, &step->homes);
-        strings_add(&bases, walk_workspace(step));
+        strings_add(&bases, chain_workspace(step));
     }
     bool is_home = text_after(name, "~/") && path_home();
     const char *relative = *name == '/' || is_home ? name : text_format("./%s", name);
     for (size_t i = 0; i < bases.count; i++)
-        walk_add_place(places, path_absolute(relative, bases.items[i]));
+        chain_add_place(places, path_absolute(relative, bases.items[i]));
 }
 
-struct strings walk_places(const struct step *step, const char *word)
+struct strings chain_places(const struct step *step, const char *word)
 {
     struct strings places = {0};
     struct strings words = strings_split(word, *EITHER);
@@ -222,7 +228,7 @@ struct strings walk_places(const struct step *step, const char *word)
 /* The system's programs and the user's toolchains know nothing of this workspace. */
 static bool is_worth_reading(const struct step *step, const char *path)
 {
-    const char *within = path_below(path, walk_workspace(step));
+    const char *within = path_below(path, chain_workspace(step));
     struct stat status;
     if (is_installed(within ? within : path) ||
         (!within && name_matches_any(
@@ -235,13 +241,13 @@ static void enqueue(const struct step *from, const char *named, const char *path
                     enum language language)
 {
     if (language == LANGUAGE_DATA || !is_worth_reading(from, path) ||
-        !walk_once(from, text_format("read %d %s %s", language, path,
-                                     strings_join(&from->directories, " "))))
+        !chain_once(from, text_format("read %d %s %s", language, path,
+                                      strings_join(&from->directories, " "))))
         return;
     struct chains *chains = from->chains;
-    struct step *step = walk_step(from, named, NULL);
+    struct step *step = chain_step(from, named, NULL);
     step->language = language;
-    walk_add_place(&step->homes, path_parent(path));
+    chain_add_place(&step->homes, path_parent(path));
     *(chains->first ? &chains->last->next : &chains->first) = step;
     chains->last = step;
 }
@@ -249,16 +255,18 @@ static void enqueue(const struct step *from, const char *named, const char *path
 /* The workspace's own path may have such characters, and is no pattern. */
 static bool is_pattern(const struct step *step, const char *path)
 {
-    const char *within = path_below(path, walk_workspace(step));
+    const char *within = path_below(path, chain_workspace(step));
     return within && strpbrk(within, WILDCARDS);
 }
 
-static struct strings expand(const struct step *step, const char *pattern)
+struct strings chain_expand(const struct step *step, const char *pattern)
 {
+    if (!is_pattern(step, pattern))
+        return (struct strings){0};
     BUFFER(escaped);
-    for (const char *at = walk_workspace(step); *at; at++)
+    for (const char *at = chain_workspace(step); *at; at++)
         buffer_printf(&escaped, "%s%c", strchr(WILDCARDS "\\", *at) ? "\\" : "", *at);
-    buffer_add(&escaped, pattern + strlen(walk_workspace(step)));
+    buffer_add(&escaped, pattern + strlen(chain_workspace(step)));
     struct strings paths = {0};
     glob_t found = {0};
     if (glob(escaped.bytes, 0, NULL, &found) == 0)
@@ -270,7 +278,7 @@ static struct strings expand(const struct step *step, const char *pattern)
 
 static void visit(const struct step *step, const char *path, enum language language, bool holds)
 {
-    struct strings paths = is_pattern(step, path) ? expand(step, path) : (struct strings){0};
+    struct strings paths = chain_expand(step, path);
     strings_add(&paths, path);
     for (size_t i = 0; i < paths.count && may_go_on(step->chains); i++) {
         if (!holds && access(paths.items[i], F_OK) < 0)
@@ -283,42 +291,42 @@ static void visit(const struct step *step, const char *path, enum language langu
     }
 }
 
-void walk_read(const struct step *step, const char *path, enum language language)
+void chain_read(const struct step *step, const char *path, enum language language)
 {
     visit(step, path, language, false);
 }
 
-void walk_file(const struct step *step, const char *path, enum language language)
+void chain_file(const struct step *step, const char *path, enum language language)
 {
     const char *pattern = is_pattern(step, path) ? holdable(step, path) : NULL;
-    if (pattern && walk_once(step, text_format("pattern %s", pattern))) {
+    if (pattern && chain_once(step, text_format("pattern %s", pattern))) {
         push_mark(&step->chains->patterns, step, MARK_FILE, pattern);
         step->chains->pattern_count++;
     }
     visit(step, path, language, true);
 }
 
-void walk_word(const struct step *step, const char *word, enum language language)
+void chain_word(const struct step *step, const char *word, enum language language)
 {
-    struct strings places = walk_places(step, word);
+    struct strings places = chain_places(step, word);
     for (size_t i = 0; i < places.count; i++)
-        walk_file(step, places.items[i], language);
+        chain_file(step, places.items[i], language);
 }
 
-void walk_module(const struct step *step, const char *stem)
+void chain_module(const struct step *step, const char *stem)
 {
-    if (!walk_once(step, text_format("module %s", stem)))
+    if (!chain_once(step, text_format("module %s", stem)))
         return;
     const char *const forms[] = {stem, path_join(stem, "__init__")};
     for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
         const char *source = text_format("%s.py", forms[i]);
         hold(step, MARK_MODULE, forms[i]);
         if (access(source, F_OK) == 0)
-            walk_file(step, source, LANGUAGE_PYTHON);
+            chain_file(step, source, LANGUAGE_PYTHON);
     }
 }
 
-void walk_member(const struct step *step, const char *section, const char *name)
+void chain_member(const struct step *step, const char *section, const char *name)
 {
     const char *within = holdable(step, resolve(step, step->path));
     if (!within)
@@ -329,28 +337,28 @@ void walk_member(const struct step *step, const char *section, const char *name)
     mark->members = member;
 }
 
-void walk_search_path(const struct step *step, const char *value)
+void chain_search_path(const struct step *step, const char *value)
 {
     struct strings words = strings_split(value, ':');
     for (size_t i = 0; i < words.count; i++) {
-        struct strings places = walk_places(step, words.items[i]);
+        struct strings places = chain_places(step, words.items[i]);
         for (size_t j = 0; j < places.count; j++) {
-            if (!path_below(places.items[j], walk_workspace(step)))
+            if (!path_below(places.items[j], chain_workspace(step)))
                 continue;
-            walk_add_place(&step->chains->search_path, places.items[j]);
-            walk_file(step, path_join(places.items[j], "*"), LANGUAGE_DATA);
+            chain_add_place(&step->chains->search_path, places.items[j]);
+            chain_file(step, path_join(places.items[j], "*"), LANGUAGE_DATA);
         }
     }
 }
 
-void walk_program(const struct step *step, const char *name)
+void chain_program(const struct step *step, const char *name)
 {
     const struct strings *directories = &step->chains->search_path;
     for (size_t i = 0; i < directories->count && !strpbrk(name, WILDCARDS); i++)
-        walk_read(step, path_join(directories->items[i], name), LANGUAGE_ANY);
+        chain_read(step, path_join(directories->items[i], name), LANGUAGE_ANY);
 }
 
-const char *walk_load(const char *path)
+const char *chain_load(const char *path)
 {
     size_t length;
     char *text = file_load(AT_FDCWD, path, 0, FILE_BYTES_MAX, &length);
@@ -361,7 +369,7 @@ const char *walk_load(const char *path)
     return text_skip_mark(text);
 }
 
-struct chains *walk_begin(struct changes *set)
+struct chains *chain_begin(struct changes *set)
 {
     struct chains *chains = allocate(1, sizeof *chains);
     chains->workspace = set->place.host;
@@ -369,14 +377,14 @@ struct chains *walk_begin(struct changes *set)
     return chains;
 }
 
-void walk_finish(struct chains *chains)
+void chain_finish(struct chains *chains)
 {
     size_t count = 0;
     for (struct step *step = chains->first; step && !chains->overflowed; step = step->next) {
         if (++count > QUICK_FILES_MAX && chains->is_quick)
             break;
         chains->overflowed = count > FILES_MAX;
-        const char *text = walk_load(step->path);
+        const char *text = chain_load(step->path);
         if (text)
             follow_text(step, step->language, text);
     }

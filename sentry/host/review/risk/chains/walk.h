@@ -33,34 +33,36 @@ struct step {
 };
 
 /* walk.c */
-struct chains *walk_begin(struct changes *set);
-void walk_finish(struct chains *chains);
-const char *walk_workspace(const struct step *step);
+struct chains *chain_begin(struct changes *set);
+void chain_finish(struct chains *chains);
+const char *chain_workspace(const struct step *step);
 /* A step before the first, whose commands run in that directory. */
-struct step *walk_start(struct chains *chains, const char *directory);
+struct step *chain_start(struct chains *chains, const char *directory);
 /* A step that inherits from another. It is not queued. */
-struct step *walk_step(const struct step *from, const char *path, const char *detail);
+struct step *chain_step(const struct step *from, const char *path, const char *detail);
 /* Whether this is the first time that the key comes up, and the walk may go on. */
-bool walk_once(const struct step *step, const char *key);
+bool chain_once(const struct step *step, const char *key);
 /* Brackets a call that may recurse. Leave only if entering succeeded. */
-bool walk_enter(const struct step *step);
-void walk_leave(const struct step *step);
+bool chain_enter(const struct step *step);
+void chain_leave(const struct step *step);
 /* The paths, or patterns, that a word may stand for. */
-struct strings walk_places(const struct step *step, const char *word);
-void walk_add_place(struct strings *list, const char *path);
+struct strings chain_places(const struct step *step, const char *word);
+/* What the host has for a pattern. Nothing, for a plain path. */
+struct strings chain_expand(const struct step *step, const char *pattern);
+void chain_add_place(struct strings *list, const char *path);
 /* Holds a path or a pattern, and queues what the host has there. */
-void walk_file(const struct step *step, const char *path, enum language language);
+void chain_file(const struct step *step, const char *path, enum language language);
 /* Only queues it. */
-void walk_read(const struct step *step, const char *path, enum language language);
-void walk_word(const struct step *step, const char *word, enum language language);
+void chain_read(const struct step *step, const char *path, enum language language);
+void chain_word(const struct step *step, const char *word, enum language language);
 /* Holds each form of a Python module, given its path without a suffix. */
-void walk_module(const struct step *step, const char *stem);
-void walk_member(const struct step *step, const char *section, const char *name);
+void chain_module(const struct step *step, const char *stem);
+void chain_member(const struct step *step, const char *section, const char *name);
 /* Holds the programs in the directories of a PATH, and looks there for later commands. */
-void walk_search_path(const struct step *step, const char *value);
-void walk_program(const struct step *step, const char *name);
+void chain_search_path(const struct step *step, const char *value);
+void chain_program(const struct step *step, const char *name);
 /* The file's text, or NULL. */
-const char *walk_load(const char *path);
+const char *chain_load(const char *path);
 
 const char *variable_find(const struct variable *list, const char *name);
 void variable_set(const struct variable **list, const char *name, const char *value);

@@ -3,7 +3,8 @@ interpose_library(launch wire wire/launch.c)
 # For interpose and the proxy.
 interpose_library(errors wire wire/errors.c)
 # What the sentry and the programs outside it must agree on. It makes no host calls.
-interpose_library(vfs_rules wire wire/mask_rules.c wire/overlay_format.c)
+interpose_library(vfs_rules wire wire/mask_rules.c wire/overlay_format.c
+  wire/secrets/scope.c wire/secrets/search.c wire/secrets/settings.c wire/secrets/shapes.c)
 
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 interpose_library(host_calls wire filter/host_calls.c)

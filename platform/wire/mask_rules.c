@@ -66,6 +66,12 @@ bool mask_pattern_matches(const char *pattern, const char *path)
     return *pattern == '\0';
 }
 
+const char *mask_path_below(const char *root, const char *path)
+{
+    const char *rest = path + strlen(root);
+    return *rest ? rest + (*rest == '/') : strrchr(path, '/') + 1;
+}
+
 static bool ends_with(const char *text, size_t length, const char *suffix)
 {
     size_t size = strlen(suffix);

@@ -3,7 +3,8 @@
  *
  * A file is judged when its node is made, by the path at which the host has it. Every route to the
  * file, be it a link, a rename, /proc or mmap, ends at that node, and a stand-in's node has no
- * descriptor of the host's file.
+ * descriptor of the host's file. In a lower layer, where nothing moves, the search of its content
+ * waits until it is opened or copied.
  */
 #include "kernel/host.h"
 #include "kernel/report.h"
@@ -14,6 +15,8 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#define FIRST_LOOK_BYTES (16 * KIB)
 
 struct mask {
     struct pairs needed;
@@ -26,6 +29,9 @@ struct mask {
 
 static struct mask *masks;
 static size_t mask_count;
+static struct secret_search search;
+static const char **searched_roots;
+static size_t searched_count;
 
 static enum mask_style parse_style(const char *name)
 {
@@ -80,11 +86,26 @@ static int add_mask(const struct launch_record *record, enum mask_style style)
     return 0;
 }
 
+static int load_search(void)
+{
+    const struct launch_record *record = NULL;
+    while ((record = launch_next("mask-known", record)))
+        secret_search_add(&search, record->fields[0]);
+    while ((record = launch_next("mask-values", record))) {
+        const char **larger = realloc(searched_roots, (searched_count + 1) * sizeof(*larger));
+        if (!larger)
+            return -ENOMEM;
+        searched_roots = larger;
+        searched_roots[searched_count++] = record->fields[0];
+    }
+    return 0;
+}
+
 int masks_load(void)
 {
     const struct launch_record *hide = launch_next("mask", NULL);
     const struct launch_record *show = launch_next("unmask", NULL);
-    int error = 0;
+    int error = load_search();
     /* The records lie in one array, so their addresses give their order. */
     while (!error && (hide || show)) {
         if (hide && (!show || hide < show)) {
@@ -102,7 +123,9 @@ void masks_release(void)
 {
     free(masks);
     masks = NULL;
-    mask_count = 0;
+    free(searched_roots);
+    searched_roots = NULL;
+    mask_count = searched_count = search.known_count = 0;
 }
 
 bool masks_exist(void)
@@ -125,9 +148,10 @@ void masks_enter(struct mask_place *place, const struct dentry *directory)
     add_pairs(&place->pairs, place->path);
 }
 
+static const struct mask none = {.style = MASK_NONE};
+
 static const struct mask *find_mask(const struct mask_place *place, const char *name)
 {
-    static const struct mask none = {.style = MASK_NONE};
     static const struct mask all = {.style = MASK_ALL};
     if (!mask_count)
         return &none;
@@ -193,7 +217,7 @@ static bool filter_text(struct disk_node *node, enum mask_style style)
 static int make_private(struct dentry *dentry)
 {
     struct disk_node *node = disk_node_of(dentry);
-    if (node->node.references == 1) {
+    if (node->node.references == 1 || !node->in[UPPER]) {
         disk_node_unshare(node);
         return 0;
     }
@@ -214,11 +238,105 @@ static bool is_tracked(const struct dentry *dentry)
     return path && !disk_is_followed(dentry) && report_ask(CONTROL_TRACKED_QUERY, path);
 }
 
-int masks_apply(struct dentry *dentry)
+static void become_stand_in(struct disk_node *node)
+{
+    node->stand_in = true;
+    handle_close(&node->readers[LOWER]);
+    handle_close(&node->readers[UPPER]);
+    handle_close(&node->writer);
+    struct attributes *attributes = &node->node.attributes;
+    if (S_ISLNK(attributes->mode))
+        attributes->mode = S_IFREG | S_IRUSR | S_IWUSR;
+    attributes->size = node->text_length;
+    attributes->blocks = page_up(node->text_length) / S_BLKSIZE;
+}
+
+/* Sets the scope of the search for this file. Returns whether there is anything to look for. */
+static bool plan_search(const struct dentry *dentry)
+{
+    const char *path = disk_guest_path(dentry, NULL);
+    search.scope = path ? SCOPE_NOTHING : SCOPE_SETTINGS;
+    for (size_t i = 0; path && i < searched_count; i++) {
+        size_t length = strlen(searched_roots[i]);
+        if (strncmp(path, searched_roots[i], length) == 0 && (!path[length] || path[length] == '/'))
+            search.scope = secret_scope_of(mask_path_below(searched_roots[i], path));
+    }
+    if (secret_search_is_idle(&search))
+        return false;
+    struct mask_place place;
+    masks_enter(&place, dentry->parent);
+    const struct mask *mask = find_mask(&place, dentry->name);
+    return mask == &none || mask->style != MASK_NONE;
+}
+
+/* Gives the length read. Most of what is not text shows that at once, and is read no further. */
+static ssize_t read_for_search(struct dentry *dentry, char *text, size_t size)
+{
+    int descriptor = disk_reader(dentry);
+    if (descriptor < 0)
+        return descriptor;
+    ssize_t first = host_read(descriptor, text, MIN(size, FIRST_LOOK_BYTES), 0, 0);
+    if (first < (ssize_t)FIRST_LOOK_BYTES || memchr(text, '\0', first))
+        return first;
+    ssize_t rest = host_read(descriptor, text + first, size - first, first, 0);
+    return rest < 0 ? rest : first + rest;
+}
+
+static int hide_values(struct dentry *dentry, const char *text, size_t length, const bool *marks)
+{
+    char *shown = strndup(text, length);
+    int error = shown ? make_private(dentry) : -ENOMEM;
+    if (error) {
+        free(shown);
+        return error;
+    }
+    secrets_replace(shown, length, marks);
+    struct disk_node *node = disk_node_of(dentry);
+    free(node->text);
+    node->text = shown;
+    node->text_length = length;
+    node->masked = true;
+    become_stand_in(node);
+    return 0;
+}
+
+static int search_content(struct dentry *dentry)
+{
+    size_t size = dentry->node->attributes.size;
+    if (!size || size > MASK_FILTER_BYTES_MAX || !plan_search(dentry))
+        return 0;
+    char *text = malloc(2 * size + 1);
+    ssize_t length = text ? read_for_search(dentry, text, size) : -ENOMEM;
+    int error = MIN(length, 0);
+    if (length > 0) {
+        text[length] = '\0';
+        bool *marks = memset(text + size + 1, false, length);
+        enum secret_finding found = secrets_mark(&search, text, length, marks);
+        if (found == FOUND_KNOWN || (found == FOUND_LIKELY && !is_tracked(dentry)))
+            error = hide_values(dentry, text, length, marks);
+    }
+    free(text);
+    return error;
+}
+
+int masks_search(struct dentry *dentry)
+{
+    struct disk_node *node = disk_node_of(dentry);
+    const struct attributes *attributes = &node->node.attributes;
+    /* Whoever has it open reads the host's file already. */
+    if (!searched_count || !S_ISREG(attributes->mode) || !node->in[LOWER] || node->masked ||
+        node->is_tracked || node->opens || !dentry->parent ||
+        memcmp(&node->searched, &attributes->changed, sizeof(node->searched)) == 0)
+        return 0;
+    int error = search_content(dentry);
+    if (!error)
+        node->searched = attributes->changed;
+    return error;
+}
+
+static int mask_by_name(struct dentry *dentry)
 {
     mode_t mode = dentry->node->attributes.mode;
-    if (!dentry->parent || (!S_ISREG(mode) && !S_ISLNK(mode)))
-        return 0;
     struct mask_place place;
     masks_enter(&place, dentry->parent);
     const struct mask *mask = find_mask(&place, dentry->name);
@@ -244,16 +362,23 @@ int masks_apply(struct dentry *dentry)
         disk_node_share(node);
         return 0;
     }
-    node->stand_in = true;
-    handle_close(&node->readers[LOWER]);
-    handle_close(&node->readers[UPPER]);
-    handle_close(&node->writer);
-    struct attributes *attributes = &node->node.attributes;
-    if (S_ISLNK(mode))
-        attributes->mode = S_IFREG | S_IRUSR | S_IWUSR;
-    attributes->size = node->text_length;
-    attributes->blocks = page_up(node->text_length) / S_BLKSIZE;
+    become_stand_in(node);
     return 0;
+}
+
+int masks_apply(struct dentry *dentry)
+{
+    mode_t mode = dentry->node->attributes.mode;
+    if (!dentry->parent || (!S_ISREG(mode) && !S_ISLNK(mode)))
+        return 0;
+    int error = mask_by_name(dentry);
+    const struct disk_node *node = disk_node_of(dentry);
+    if (error || !searched_count || !S_ISREG(mode) || !node->in[UPPER] || node->masked ||
+        node->is_tracked)
+        return error;
+    /* Where writes go through, the guest could give it a name that is not searched. */
+    error = search_content(dentry);
+    return error == -EACCES ? 0 : error;
 }
 
 int masks_open_stand_in(const struct disk_node *node)

@@ -166,7 +166,8 @@ static bool visit(struct dentry *parent, const struct scan_request *request,
     bool found = dentry->node && !dentry_is_symlink(dentry) &&
                  dentry_stat(dentry, &neighbour->status) == 0 && unrepeatable == vfs_unrepeatable;
     if (found && request->open_flags >= 0)
-        found = can_open_quietly(dentry, request->size_limit) &&
+        found = can_open_quietly(dentry, request->size_limit) && masks_search(dentry) == 0 &&
+                !disk_node_of(dentry)->stand_in &&
                 vfs_open_hidden(dentry, request->open_flags, &neighbour->file) == 0;
     if (found && neighbour->is_transient && !dentry_is_directory(dentry))
         dentry_put_and_evict(dentry);

@@ -69,10 +69,11 @@ struct disk_node {
     bool mapped;           /* the guest can change it without a call */
     uint64_t scratch;      /* its name in the work directory, or 0 */
 
-    bool stand_in;   /* the content is text, not the host's */
-    bool masked;     /* and the two differ */
-    bool is_tracked; /* it is shown only because git holds its content */
-    char *text;      /* or a symlink's, once it has been read */
+    bool stand_in;            /* the content is text, not the host's */
+    bool masked;              /* and the two differ */
+    bool is_tracked;          /* it is shown only because git holds its content */
+    struct timespec searched; /* its ctime when it was found to hold no secret */
+    char *text;               /* or a symlink's, once it has been read */
     size_t text_length;
 
     struct mark *mark; /* while the guest watches it, and the host can change it */
@@ -266,5 +267,7 @@ void masks_enter(struct mask_place *place, const struct dentry *directory);
 enum mask_style masks_style_at(const struct mask_place *place, const char *name);
 /* Turns the new node of a host file into a stand-in, if a mask says so. */
 MUST_CHECK int masks_apply(struct dentry *dentry);
+/* The same for secrets in its content. Call it before anything of a regular file is read. */
+MUST_CHECK int masks_search(struct dentry *dentry);
 /* A new host descriptor that reads as the stand-in. */
 MUST_CHECK int masks_open_stand_in(const struct disk_node *node);

@@ -252,6 +252,9 @@ void disk_keep_reachable(struct dentry *dentry)
 int disk_open(struct file *file)
 {
     struct disk_node *node = disk_node_of(file->dentry);
+    int error = masks_search(file->dentry);
+    if (error)
+        return error;
     if (node->masked) {
         const char *path = disk_guest_path(file->dentry, NULL);
         report_masked_read(path ? path : file->dentry->name);

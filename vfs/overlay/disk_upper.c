@@ -271,11 +271,14 @@ static int copy_one(struct dentry *dentry, bool with_contents)
     const struct attributes *attributes = &node->node.attributes;
     CLEANUP(discard_draft) struct draft draft = {.disk = disk_of(dentry->node), .descriptor = -1};
     int source = -1;
+    int error = masks_search(dentry);
+    if (error)
+        return error;
     if (S_ISREG(attributes->mode) && with_contents && (source = disk_reader(dentry)) < 0)
         return source;
     struct statx lower;
     handle_hold(&node->readers[LOWER]);
-    int error = node->in[LOWER] ? examine_original(dentry, source, &lower) : 0;
+    error = node->in[LOWER] ? examine_original(dentry, source, &lower) : 0;
     use_scratch(&draft);
     if (!error)
         error = fill_copy(&draft, dentry, source);

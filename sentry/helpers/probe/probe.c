@@ -1,7 +1,7 @@
 /* A credential is known by the form that its issuer gives it. Only the name of the form is told. */
 #include "probe.h"
 
-#include "base.h"
+#include "wire/secrets.h"
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -11,25 +11,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define CAPITALS "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
-#define TOKEN CAPITALS "abcdefghijklmnopqrstuvwxyz_-"
-#define PEM TOKEN "+/=:, \r\n\\"
 #define OPEN_DIRECTORIES 64
-
-static const struct {
-    const char *start;
-    const char *letters;
-    size_t least;
-    const char *name;
-} forms[] = {
-    {"PRIVATE KEY-----", PEM, 64, "a private key"}, {"ghp_", TOKEN, 36, "a GitHub token"},
-    {"gho_", TOKEN, 36, "a GitHub token"},          {"ghs_", TOKEN, 36, "a GitHub token"},
-    {"github_pat_", TOKEN, 60, "a GitHub token"},   {"glpat-", TOKEN, 20, "a GitLab token"},
-    {"_authToken=", TOKEN, 16, "an npm token"},     {"pypi-AgE", TOKEN, 50, "a PyPI token"},
-    {"AKIA", CAPITALS, 16, "an AWS access key"},    {"sk-ant-", TOKEN, 40, "an Anthropic key"},
-    {"sk-proj-", TOKEN, 40, "an OpenAI key"},       {"sk_live_", TOKEN, 24, "a Stripe key"},
-    {"xoxb-", TOKEN, 40, "a Slack token"},
-};
 
 static size_t entries_seen;
 
@@ -40,16 +22,8 @@ static void tell(const char *kind, const char *subject, const char *detail)
 
 static const char *credential_in(const char *text)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(forms); i++) {
-        for (const char *at = text; (at = strstr(at, forms[i].start)); at++) {
-            const char *body = at + strlen(forms[i].start);
-            size_t length = strspn(body, forms[i].letters);
-            bool starts_word = at == text || !strchr(TOKEN "+", at[-1]) || at[-1] == '-';
-            if (starts_word && length >= forms[i].least && !memmem(body, length, "EXAMPLE", 7))
-                return forms[i].name;
-        }
-    }
-    return "";
+    const char *name = secret_shape_in(text);
+    return name ? name : "";
 }
 
 static void read_file(const char *path)

@@ -62,15 +62,22 @@ static void judge_file(struct survey *survey, const struct observation *file)
     const char *path = file->subject;
     survey->files++;
     bool by_name = masks_may_be_secret(path) && masks_judge(&survey->defaults, path) == MASK_ALL;
-    if ((!by_name && !*file->detail) || strings_contain(&survey->named, path) ||
+    /* What the default search would have hidden, were it not for git or --unmask. */
+    bool by_content = !by_name && masks_find_values(&survey->defaults, path) &&
+                      masks_judge(&survey->plan->masks, path) == MASK_NONE;
+    if ((!by_name && !by_content && !*file->detail) || strings_contain(&survey->named, path) ||
         ++survey->exposed > FILES_NAMED_MAX)
         return;
     strings_add(&survey->named, path);
-    const char *holds = *file->detail ? file->detail : "what its name suggests is a secret";
+    const char *holds = *file->detail ? file->detail
+                        : by_name     ? "what its name suggests is a secret"
+                                      : "what looks like a credential";
     const char *hide = text_format("--mask %s", text_quote(path));
-    if (by_name && path_is_within(path, survey->plan->workspace->path) && git_shows(path))
+    if ((by_name || by_content) && path_is_within(path, survey->plan->workspace->path) &&
+        git_shows(path))
         audit_add(survey->audit, QUESTION_INSIDE,
-                  git_names_example(path) && !*file->detail ? SEVERITY_WARNING : SEVERITY_SERIOUS,
+                  (by_content || git_names_example(path)) && !*file->detail ? SEVERITY_WARNING
+                                                                            : SEVERITY_SERIOUS,
                   "tracked-secret", "if it is real, replace it and take it out of git's history",
                   "%s is readable because git tracks it, and holds %s", path, holds);
     else

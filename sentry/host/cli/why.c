@@ -98,11 +98,16 @@ static struct answer judge_shown(const struct plan *plan, const struct mount *mo
                                  const char *path)
 {
     const struct mask_rule *rule = path_is_directory(path) ? NULL : masks_find(&plan->masks, path);
-    enum mask_style style = rule ? masks_judge(&plan->masks, path) : MASK_NONE;
+    enum mask_style style = path_is_directory(path) ? MASK_NONE : masks_judge(&plan->masks, path);
+    if (style == MASK_VALUES)
+        return (struct answer){true, "filtered",
+                               "secrets were found in it, and read as placeholders",
+                               flag_unless_locked(plan, OPTION_UNMASK, path)};
     const char *reason = mount->reason;
     if (rule && (style != MASK_NONE || rule->reason))
         reason = rule->reason ? rule->reason : text_format("the default mask %s", rule->pattern);
-    else if (rule && path_is_within(path, plan->workspace->path) && git_shows(path))
+    else if ((rule || masks_find_values(&plan->masks, path)) &&
+             path_is_within(path, plan->workspace->path) && git_shows(path))
         reason = "git tracks it";
     const char *remedy = rule && !rule->reason ? flag_unless_locked(plan, OPTION_UNMASK, path) : "";
     if (style == MASK_ALL)

@@ -145,6 +145,7 @@ static void summarize_masked_reads(const struct plan *plan, const struct strings
 {
     struct strings hidden = {0};
     const char *hint = "";
+    bool has_placeholders = false;
     for (size_t i = 0; i < paths->count; i++) {
         const char *path = paths->items[i];
         const struct mask_rule *rule = masks_find(&plan->masks, path);
@@ -152,12 +153,15 @@ static void summarize_masked_reads(const struct plan *plan, const struct strings
             continue;
         const char *inside = text_after(path, path_join(plan->workspace->path, ""));
         strings_add(&hidden, inside ? inside : path);
-        if (!*hint && rule && !rule->reason)
+        has_placeholders |= !rule || (rule->style == MASK_PRIVATE_KEY &&
+                                      masks_judge(&plan->masks, path) == MASK_VALUES);
+        if (!*hint && (!rule || !rule->reason))
             hint =
                 text_format("; to see why: interpose why %s", text_quote(inside ? inside : path));
     }
     if (hidden.count > 0)
-        notice("masked, so read as empty: %s%s", first_few(&hidden), hint);
+        notice("masked, so read %s: %s%s", has_placeholders ? "without their secrets" : "as empty",
+               first_few(&hidden), hint);
 }
 
 static void explain_missing_program(const struct plan *plan)

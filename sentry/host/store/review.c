@@ -17,13 +17,22 @@ struct lazy_masks {
     struct mask_history history;
 };
 
-static enum mask_style judge_mask(void *context, const char *path)
+static const struct mask_history *history_of(struct lazy_masks *masks)
 {
-    struct lazy_masks *masks = context;
     if (!masks->loaded)
         masks->history = mask_history_load(&masks->store);
     masks->loaded = true;
-    return mask_history_judge(&masks->history, path);
+    return &masks->history;
+}
+
+static enum mask_style judge_mask(void *context, const char *path)
+{
+    return mask_history_judge(history_of(context), path);
+}
+
+static bool plan_search(void *context, const char *path, struct secret_search *search)
+{
+    return mask_history_plan_search(history_of(context), path, search);
 }
 
 static struct layer_place place_of(const struct store *store, const char *layer, const char *host)
@@ -32,6 +41,7 @@ static struct layer_place place_of(const struct store *store, const char *layer,
     masks->store = *store;
     return (struct layer_place){
         .judge_mask = judge_mask,
+        .plan_search = plan_search,
         .mask_context = masks,
         .host = host,
         .directory = path_join(store->layers, layer),

@@ -29,25 +29,31 @@ static const struct {
     {MASK_CREDENTIALS, true, ".npmrc npmrc"},
     {MASK_CREDENTIALS, false,
      ".gitconfig config.worktree **/.git/config **/.git/modules/**/config"},
-    {MASK_ALL, true, ".env .env.* .netrc .git-credentials .pypirc"},
+    {MASK_ALL, true, ".env .env.* .env~ #.env# #.env.*# .netrc .git-credentials .pypirc"},
     {MASK_ALL, true, "/etc/*shadow* /etc/ssh/*_key /etc/ssl/private/**"},
     {MASK_ALL, false,
      "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk *.p12 *.pfx *.ppk "
      "**/.ssh/** **/.gnupg/** .pgpass .vault-token .boto .s3cfg .dockercfg .terraformrc "
-     "credentials.tfrc.json application_default_credentials.json **/.aws/** **/.azure/** "
+     "*.tfstate *.tfstate.backup credentials.tfrc.json application_default_credentials.json "
+     "**/.aws/** **/.azure/** "
      "**/.config/gcloud/** **/.kube/config **/.docker/config.json **/.config/gh/hosts.yml "
      "**/.config/git/credentials **/.cargo/credentials* **/.gem/credentials "
      "**/.claude/.credentials.json **/.codex/auth.json"},
 };
 
+void masks_add(struct masks *masks, struct mask_rule rule)
+{
+    masks->rules = grow(masks->rules, masks->count, sizeof(*masks->rules));
+    masks->rules[masks->count++] = rule;
+}
+
 static void add(struct masks *masks, const char *root, const char *pattern, enum mask_style style,
                 const char *reason)
 {
-    masks->rules = grow(masks->rules, masks->count, sizeof(*masks->rules));
-    masks->rules[masks->count++] = (struct mask_rule){root, pattern, style, reason};
+    masks_add(masks, (struct mask_rule){root, pattern, style, reason});
 }
 
-static const char *glob_quote(const char *text)
+const char *masks_quote(const char *text)
 {
     char *quoted = allocate(strlen(text) + 1, 2);
     for (char *end = quoted; *text; *end++ = *text++) {
@@ -70,7 +76,7 @@ static void add_within(struct masks *masks, const char *target, const char *patt
 {
     add(masks, target, pattern, reach->style, reach->reason);
     if (mask_pattern_matches(pattern, target + 1) && !path_is_directory(target))
-        add(masks, "/", glob_quote(target), reach->style, reach->reason);
+        add(masks, "/", masks_quote(target), reach->style, reach->reason);
     const char *rest = reach->from_above ? text_after(pattern, "**/") : NULL;
     for (; rest && (rest = strchr(rest, '/')); rest++) {
         const char *above = text_copy(pattern, rest - pattern + (text_after(rest, "/**") ? 3 : 0));
@@ -96,6 +102,10 @@ struct masks masks_defaults(const struct view *view)
     if (workspace->git_is_outside) {
         add(&masks, workspace->git_common, "/config", MASK_CREDENTIALS, NULL);
         add(&masks, workspace->git_common, "/modules/**/config", MASK_CREDENTIALS, NULL);
+    }
+    for (size_t i = 0; i < view->count; i++) {
+        if (view->mounts[i].role == ROLE_DATA)
+            add(&masks, view->mounts[i].target, "**", MASK_VALUES, NULL);
     }
     for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
         struct strings patterns = strings_split(defaults[i].patterns, ' ');
@@ -131,7 +141,8 @@ bool masks_may_be_secret(const char *path)
     if (!ending)
         return strchr(name, '_') || text_equal(name, "npmrc");
     return ending[1] == 'k' || (ending[1] == 'p' && ending[2] && strchr("e1fp", ending[2])) ||
-           strchr(ending, '_') || text_equal(ending, ".worktree") ||
+           strchr(ending, '_') || text_equal(ending, ".worktree") || name[0] == '#' ||
+           strstr(name, ".tfstate") ||
            (text_equal(ending, ".json") &&
             (strstr(name, "credentials") || strstr(name, "account")));
 }
@@ -143,7 +154,7 @@ static const char *without_symlinks(const char *pattern)
     while (pattern[literal] && pattern[literal] != '/')
         literal--;
     const char *real = path_real(text_copy(pattern, literal));
-    return real ? text_format("%s%s", glob_quote(real), pattern + literal) : NULL;
+    return real ? text_format("%s%s", masks_quote(real), pattern + literal) : NULL;
 }
 
 /* A pattern that names a directory covers what it holds. */
@@ -157,10 +168,10 @@ static void add_tree(struct masks *masks, const char *pattern, enum mask_style s
 static void add_path(struct masks *masks, const char *workspace, const char *glob,
                      const struct reach *reach)
 {
-    const char *pattern = path_absolute(glob, glob_quote(workspace));
+    const char *pattern = path_absolute(glob, masks_quote(workspace));
     add_tree(masks, pattern, reach->style, reach->reason);
     /* A repository's symlink must not turn --unmask toward another file. */
-    if (reach->style == MASK_NONE && path_is_within(pattern, glob_quote(workspace)))
+    if (reach->style == MASK_NONE && path_is_within(pattern, masks_quote(workspace)))
         return;
     const char *real = without_symlinks(pattern);
     if (real && !text_equal(real, pattern))
@@ -184,7 +195,7 @@ static void add_asked(struct masks *masks, const struct view *view, enum option_
     if (!anywhere) {
         const struct passwd *user = firm && in_home ? getpwuid(geteuid()) : NULL;
         if (user)
-            add_path(masks, "/", text_format("%s%s", glob_quote(user->pw_dir), glob + 1), &reach);
+            add_path(masks, "/", text_format("%s%s", masks_quote(user->pw_dir), glob + 1), &reach);
         add_path(masks, view->workspace->path, glob, &reach);
         return;
     }
@@ -199,12 +210,14 @@ struct masks masks_build(const struct settings *settings, const struct view *vie
 {
     struct masks masks = masks_defaults(view);
     masks.workspace = view->workspace->path;
+    masks_add_known(&masks, settings);
     SETTINGS_FOR_EACH(setting, settings, OPTION_UNMASK) {
         add_asked(&masks, view, OPTION_UNMASK, setting);
     }
     SETTINGS_FOR_EACH(setting, settings, OPTION_MASK) {
         add_asked(&masks, view, OPTION_MASK, setting);
     }
+    masks_add_link_targets(&masks, view);
     return masks;
 }
 
@@ -212,7 +225,7 @@ const struct mask_rule *masks_find(const struct masks *masks, const char *path)
 {
     for (size_t i = masks->count; i-- > 0;) {
         const struct mask_rule *rule = &masks->rules[i];
-        if (!path_is_within(path, rule->root))
+        if (rule->style >= MASK_VALUES || !path_is_within(path, rule->root))
             continue;
         const char *rest = path + strlen(rule->root);
         rest += *rest == '/';
@@ -239,32 +252,39 @@ static bool spares_tracked(const struct masks *masks, const struct mask_rule *ru
     return !rule->reason && masks->workspace && path_is_within(path, masks->workspace);
 }
 
+static bool loses_credentials(const char *path)
+{
+    size_t length;
+    char *text = file_load(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length);
+    return !text || mask_strip_credentials(text, length) != length;
+}
+
 enum mask_style masks_judge(const struct masks *masks, const char *path)
 {
     const struct mask_rule *rule = masks_find(masks, path);
     enum mask_style style = judge_by_rule(rule, path);
-    return style != MASK_NONE && spares_tracked(masks, rule, path) && git_shows(path) ? MASK_NONE
-                                                                                      : style;
+    if (style != MASK_NONE && spares_tracked(masks, rule, path) && git_shows(path))
+        return MASK_NONE;
+    bool hides = style == MASK_ALL || (style == MASK_CREDENTIALS && loses_credentials(path));
+    return !hides && masks_hide_values(masks, path) ? MASK_VALUES : style;
 }
 
 bool masks_hide(const struct masks *masks, const char *path)
 {
     const struct mask_rule *rule = masks_find(masks, path);
     struct stat status;
-    if (!rule || rule->style == MASK_NONE || lstat(path, &status) < 0)
-        return rule && rule->style != MASK_NONE;
-    size_t length;
-    char *text = rule->style == MASK_CREDENTIALS
-                     ? file_load(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length)
-                     : NULL;
-    return (!text || mask_strip_credentials(text, length) != length) &&
-           masks_judge(masks, path) != MASK_NONE;
+    if (rule && lstat(path, &status) < 0)
+        return rule->style != MASK_NONE;
+    if (!rule || (rule->style == MASK_CREDENTIALS && !loses_credentials(path)))
+        return masks_hide_values(masks, path);
+    return masks_judge(masks, path) != MASK_NONE;
 }
 
 bool masks_may_hide(const struct masks *masks, const char *path)
 {
     const struct mask_rule *last = masks->count ? &masks->rules[masks->count - 1] : NULL;
-    return (last && last->reason && last->style != MASK_NONE) || masks_may_be_secret(path);
+    return (last && last->reason && last->style != MASK_NONE) || masks_may_be_secret(path) ||
+           secret_scope_of(path_name(path)) >= SCOPE_TOKENS;
 }
 
 static const char *const style_names[] = {
@@ -272,6 +292,8 @@ static const char *const style_names[] = {
     [MASK_ALL] = "all",
     [MASK_CREDENTIALS] = "credentials",
     [MASK_PRIVATE_KEY] = "private-key",
+    [MASK_VALUES] = "values",
+    [MASK_KNOWN_VALUE] = "known-value",
 };
 
 void masks_describe(const struct masks *masks, struct launch_builder *builder)
@@ -280,6 +302,10 @@ void masks_describe(const struct masks *masks, struct launch_builder *builder)
         const struct mask_rule *rule = &masks->rules[i];
         if (rule->style == MASK_NONE)
             LAUNCH_ADD(builder, "unmask", rule->root, rule->pattern);
+        else if (rule->style == MASK_VALUES)
+            LAUNCH_ADD(builder, "mask-values", rule->root);
+        else if (rule->style == MASK_KNOWN_VALUE)
+            LAUNCH_ADD(builder, "mask-known", rule->pattern);
         else
             LAUNCH_ADD(builder, "mask", rule->root, rule->pattern, style_names[rule->style],
                        rule->reason ? "" : UNLESS_TRACKED);
@@ -370,7 +396,7 @@ static void follow_in_file(const char *path, const char *earlier, const char *wo
         return;
     for (size_t i = 0; i < list.count; i++)
         list.items[i] = i % 3 == 2
-                            ? follow(list.items[i], glob_quote(earlier), glob_quote(workspace))
+                            ? follow(list.items[i], masks_quote(earlier), masks_quote(workspace))
                             : follow(list.items[i], earlier, workspace);
     if (list_file_write(path, MASKS_HEADER, &list) < 0)
         fail("%s", error_message());

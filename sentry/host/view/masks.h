@@ -22,7 +22,7 @@ struct masks masks_build(const struct settings *settings, const struct view *vie
 struct masks masks_defaults(const struct view *view);
 /* A quick test that is false only for a path that no default can match. */
 bool masks_may_be_secret(const char *path);
-/* The rule that decides for the file at this absolute path, or NULL. */
+/* The rule that decides for the name of the file at this absolute path, or NULL. */
 const struct mask_rule *masks_find(const struct masks *masks, const char *path);
 /* As the sentry would decide, looking at the file's content where the rule asks for that. */
 enum mask_style masks_judge(const struct masks *masks, const char *path);
@@ -30,6 +30,20 @@ enum mask_style masks_judge(const struct masks *masks, const char *path);
 bool masks_hide(const struct masks *masks, const char *path);
 /* A quick test before that one, which also takes a relative path. */
 bool masks_may_hide(const struct masks *masks, const char *path);
+
+/* mask_content.c. Whether the file at this absolute path is searched for secrets, and how. */
+bool masks_plan_search(const struct masks *masks, const char *path, struct secret_search *search);
+enum secret_finding masks_find_values(const struct masks *masks, const char *path);
+/* Whether that finds any that git does not show. */
+bool masks_hide_values(const struct masks *masks, const char *path);
+/* Adds the rules for the values of --secret. */
+void masks_add_known(struct masks *masks, const struct settings *settings);
+/* mask_links.c. Masks what the symlinks with a secret's name lead to, near the workspace's top. */
+void masks_add_link_targets(struct masks *masks, const struct view *view);
+/* A pattern that matches this text alone. */
+const char *masks_quote(const char *text);
+void masks_add(struct masks *masks, struct mask_rule rule);
+
 uint64_t masks_hash(const struct masks *masks);
 void masks_describe(const struct masks *masks, struct launch_builder *builder);
 
@@ -47,5 +61,8 @@ struct mask_history mask_history_load(const struct store *store);
  * seen it, whatever the overlay's records say; otherwise MASK_NONE.
  */
 enum mask_style mask_history_judge(const struct mask_history *history, const char *path);
+/* Whether no run hid more of that file than values; and a search that finds what any hid. */
+bool mask_history_plan_search(const struct mask_history *history, const char *path,
+                              struct secret_search *search);
 /* Rewrites what is remembered of a workspace's runs, for its new path. It can be done twice. */
 void masks_follow_workspace(const char *earlier, const char *workspace);

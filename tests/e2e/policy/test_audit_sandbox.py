@@ -44,7 +44,7 @@ class Audit(PolicyCase):
         self.write(".env.example", "PASSWORD=")
         self.commit_all()
         self.write(".env", "PASSWORD=1")
-        notes = self.write(self.root / "data/notes.txt", f"token: {TOKEN}\n")
+        notes = self.write(self.root / "data/notes.js", f"token: {TOKEN}\n")
         found = self.audit("--unmask", ".env", "--ro", notes.parent)
         self.assertEqual(sorted(finding["text"].split()[0] for finding in found["readable-secret"]),
                          [str(notes), str(self.workspace / ".env")])

@@ -2,7 +2,9 @@
 #include "tracked.h"
 
 #include "sentry/host/git/process.h"
+#include "sentry/host/view/masks.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -22,13 +24,18 @@ static bool is_in_repository(const char *path)
     return false;
 }
 
-bool git_shows(const char *path)
+static struct git git_beside(const char *path)
+{
+    struct git git = {.work_tree = path_parent(path)};
+    return git_with_setting(&git, "safe.directory", "*");
+}
+
+bool git_holds(const char *path)
 {
     struct stat status;
     if (strstr(path, "/.git/") || lstat(path, &status) < 0 || !is_in_repository(path))
         return false;
-    struct git git = {.work_tree = path_parent(path)};
-    git = git_with_setting(&git, "safe.directory", "*");
+    struct git git = git_beside(path);
     const char *name = text_format("./%s", path_name(path));
     const struct git_output *entry =
         GIT(&git, "--literal-pathspecs", "ls-tree", "HEAD", "--", name);
@@ -41,4 +48,36 @@ bool git_shows(const char *path)
                                       ? GIT(&git, "hash-object", "--", name)
                                       : NULL;
     return id && text_after(words.items[2], text_trim(id->bytes));
+}
+
+/* A password that is in the last commit is no more secret for an edit elsewhere in the file. */
+static bool adds_no_secret(const char *path, const char *text, size_t length,
+                           const struct git_output *committed)
+{
+    /* At least as close a search as the one that led to the question, wherever that began. */
+    bool is_suspect = secret_scope_of(path_name(path)) == SCOPE_RANDOM ||
+                      strcasestr(path, "secrets/") || strcasestr(path, "credentials/");
+    struct secret_search search = {.scope = is_suspect ? SCOPE_RANDOM : SCOPE_SETTINGS};
+    bool *marks = allocate(length + 1, sizeof(*marks));
+    if (!secrets_mark(&search, text, length, marks))
+        return false;
+    for (size_t start = 0, size; (size = secrets_next(marks, length, &start)); start += size) {
+        if (!memmem(committed->bytes, committed->length, text + start, size))
+            return false;
+    }
+    return true;
+}
+
+bool git_shows(const char *path)
+{
+    if (masks_may_be_secret(path) || !is_in_repository(path))
+        return git_holds(path);
+    struct git git = git_beside(path);
+    const struct git_output *committed =
+        GIT(&git, "cat-file", "blob", text_format("HEAD:./%s", path_name(path)));
+    if (!committed)
+        return false;
+    size_t length;
+    const char *text = file_load(AT_FDCWD, path, O_NOFOLLOW, MASK_FILTER_BYTES_MAX, &length);
+    return (text && adds_no_secret(path, text, length, committed)) || git_holds(path);
 }

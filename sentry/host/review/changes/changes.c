@@ -87,16 +87,20 @@ mode_t changes_type(struct changes *set, enum side side, const char *path)
 int changes_read(struct changes *set, enum side side, const char *path, size_t limit,
                  struct buffer *content)
 {
-    const struct change *change = side == SIDE_GUEST ? changes_find(set, path) : NULL;
+    const struct change *found = changes_find(set, path);
+    const struct change *change = side == SIDE_GUEST ? found : NULL;
     if (change && !change->mode) {
         errno = ENOENT;
         return -1;
     }
-    if (change && change->content) {
+    const struct buffer *made = change ? change->content : NULL;
+    if (found && found->shown)
+        made = change ? NULL : found->shown;
+    if (made) {
         errno = EFBIG;
-        if (change->content->length > limit)
+        if (made->length > limit)
             return -1;
-        buffer_append(content, change->content->bytes, change->content->length);
+        buffer_append(content, made->bytes, made->length);
         return 0;
     }
     return tree_read(change && change->upper.mode ? &set->upper : &set->host, path, limit, content);

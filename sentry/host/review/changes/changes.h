@@ -92,6 +92,7 @@ struct change {
     bool locked;                  /* the conflict is not one of content, so no merge can end it */
     bool ignored;                 /* the host's ignore rules cover it; only diff finds that out */
     const struct buffer *content; /* what apply writes, if that is not the upper file */
+    const struct buffer *shown;   /* if that has secrets put back: the host's file without them */
     bool merged;                  /* that content has the host's edits too */
     bool host_only_touched;       /* and there were none */
 
@@ -134,6 +135,7 @@ struct layer_place {
     struct strings git_files; /* the host's git config files that govern this work tree */
     /* How every run masked the host's file at an absolute path. The layer's word is not enough. */
     enum mask_style (*judge_mask)(void *context, const char *path);
+    bool (*plan_search)(void *context, const char *path, struct secret_search *search);
     void *mask_context;
 };
 
@@ -167,7 +169,8 @@ void changes_close(struct changes *set);
 struct change *changes_find(const struct changes *set, const char *path);
 /* The type of what one side has at any path, or 0. */
 mode_t changes_type(struct changes *set, enum side side, const char *path);
-/* What one side has at any path, as tree_read gives it; if merged, the result. Sets errno. */
+/* What one side has at any path, as tree_read gives it; if merged, the result. Sets errno.
+ * A change that keeps hidden values has placeholders on both sides. */
 int changes_read(struct changes *set, enum side side, const char *path, size_t limit,
                  struct buffer *content);
 
@@ -219,6 +222,8 @@ const char *database_of(const char *name);
 void database_list_host_files(struct changes *set, const char *directory,
                               struct tree_listing *listing);
 void change_compare(struct changes *set, struct change *change);
+/* Makes a masked change an ordinary one, if it keeps the secrets that were hidden in the file. */
+void change_restore_values(struct changes *set, struct change *change);
 void change_compare_keys(struct changes *set, struct change *change);
 
 /*

@@ -160,6 +160,8 @@ void change_compare(struct changes *set, struct change *change)
         change->kind = change->host.mode ? CHANGE_MODIFIED : CHANGE_ADDED;
     change->masked =
         (masked && change->host.mode) || (inode_has(change, OVERLAY_MASKED) && change->mode);
+    if (change->masked)
+        change_restore_values(set, change);
 }
 
 bool change_host_differs(const struct change *change)
@@ -171,7 +173,7 @@ void change_withdraw(struct change *change)
 {
     change->kind = CHANGE_NONE;
     change->conflict = NULL;
-    change->content = NULL;
+    change->content = change->shown = NULL;
     change->is_withdrawn = true;
 }
 

@@ -58,7 +58,7 @@ bool hunks_read(struct hunks *hunks, struct changes *set, const struct change *c
 {
     *hunks = (struct hunks){0};
     if (!S_ISREG(change->mode) || !S_ISREG(change->host.mode) || change->unit || change->keys ||
-        change->masked || change->git_directory ||
+        change->masked || change->shown || change->git_directory ||
         !read_lines(&hunks->old, set, SIDE_HOST, change->path) ||
         !read_lines(&hunks->new, set, SIDE_GUEST, change->path))
         return false;

@@ -27,8 +27,8 @@ static const char TOOL_SCRIPT[] =
 static bool can_merge(const struct change *change)
 {
     return change->conflict && change->kind == CHANGE_MODIFIED && S_ISREG(change->mode) &&
-           S_ISREG(change->host.mode) && !change->masked && !change->keys && !change->locked &&
-           !change->git_directory;
+           S_ISREG(change->host.mode) && !change->masked && !change->shown && !change->keys &&
+           !change->locked && !change->git_directory;
 }
 
 bool merge_read(struct changes *set, const struct change *change, struct merge_inputs *inputs)
@@ -112,7 +112,7 @@ static void merge_if_clean(struct changes *set, struct change *change)
 
 void merge_from_base(struct changes *set, struct change *change, const struct buffer *base)
 {
-    if (change->locked || change->masked)
+    if (change->locked || change->masked || change->shown)
         return;
     change->conflict = change->conflict ? change->conflict : "the host has changed it since";
     change->content = NULL;

@@ -1,0 +1,296 @@
+/*
+ * See settings.h. No parser would do: the file may be of any format, or broken, and every byte
+ * around a secret must stay where it is. All of these formats set a key with a sign after it.
+ */
+#include "settings.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define VALUE_LENGTH_MIN 4
+#define VALUE_LENGTH_MAX (16 * KIB)
+#define KEY_LENGTH_MAX 80
+#define BLANKS " \t"
+
+/* What a key says of its value. */
+enum suspicion {
+    SUSPECT_NOTHING,
+    SUSPECT_RANDOM, /* "key" has many meanings, so the value must look random */
+    SUSPECT_MIXED,  /* "token" has a few, so the value must be more than a word */
+    SUSPECT_ANY,
+};
+
+static const char certain_words[] =
+    " password passwd passphrase secret apikey apitoken authtoken accesstoken secretkey accesskey "
+    "privatekey presharedkey pgpassword requirepass masterauth sshpass dbpass dbpassword ";
+static const char likely_words[] =
+    " token auth pass pwd pw pat psk credential credentials creds authorization bearer ";
+static const char secret_key_kinds[] =
+    " api access secret private master encryption signing client "
+    "account license app auth admin service deploy ";
+static const char plain_key_kinds[] =
+    " public pub publishable cache primary foreign sort partition host gpg idempotency ";
+static const char descriptive_words[] =
+    " file path dir url uri endpoint name id ids type method ref env arn length version hash sha "
+    "sha256 policy field label regex pattern header prefix user username host server format ";
+static const char plain_values[] =
+    " true false null none nil undefined required optional string boolean number integer object "
+    "password secret token hidden prompt default enabled disabled inherit unset todo ";
+
+static bool is_in(const char *list, struct stretch word)
+{
+    return secret_list_has(list, word.start, word.length);
+}
+
+static size_t count_of(int (*is_kind)(int), struct stretch text)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < text.length; i++)
+        count += is_kind((unsigned char)text.start[i]) != 0;
+    return count;
+}
+
+static bool holds(struct stretch text, const char *part)
+{
+    return memmem(text.start, text.length, part, strlen(part)) != NULL;
+}
+
+/* Names change between digits and letters, or to capitals, once in a word; random text often. */
+bool stretch_looks_random(struct stretch value, size_t least)
+{
+    if (value.length < least || count_of(isspace, value) || !count_of(isdigit, value))
+        return false;
+    size_t turns = 0;
+    for (size_t i = 1; i < value.length; i++) {
+        unsigned char last = value.start[i - 1];
+        unsigned char next = value.start[i];
+        turns += isalnum(last) && isalnum(next) &&
+                 (!isdigit(last) != !isdigit(next) || (islower(last) && isupper(next)));
+    }
+    return turns * 6 >= value.length;
+}
+
+/* Takes the first word off "apiKey", "API_KEY" or "api-key". */
+static struct stretch take_part(struct stretch *key)
+{
+    const unsigned char *at = (const unsigned char *)key->start;
+    size_t start = 0;
+    while (start < key->length && !isalpha(at[start]))
+        start++;
+    size_t end = start;
+    while (end < key->length && isalpha(at[end]) &&
+           !(end > start && isupper(at[end]) &&
+             (islower(at[end - 1]) || (end + 1 < key->length && islower(at[end + 1])))))
+        end++;
+    struct stretch part = {key->start + start, end - start};
+    *key = (struct stretch){key->start + end, key->length - end};
+    return part;
+}
+
+static enum suspicion suspect_part(struct stretch before, struct stretch part, bool is_variable)
+{
+    if (is_in(certain_words, part))
+        return SUSPECT_ANY;
+    if (is_in(likely_words, part))
+        return is_variable || is_in(secret_key_kinds, before) ? SUSPECT_ANY : SUSPECT_MIXED;
+    if (!is_in(" key salt ", part) || !before.length || is_in(plain_key_kinds, before))
+        return SUSPECT_NOTHING;
+    if (is_in(secret_key_kinds, before))
+        return SUSPECT_ANY;
+    return is_variable ? SUSPECT_MIXED : SUSPECT_RANDOM;
+}
+
+static enum suspicion suspect(struct stretch key)
+{
+    if (key.length > KEY_LENGTH_MAX || (key.length == 3 && holds(key, "PWD")))
+        return SUSPECT_NOTHING;
+    bool is_variable = !count_of(islower, key);
+    enum suspicion found = SUSPECT_NOTHING;
+    struct stretch before = {0};
+    for (struct stretch part; (part = take_part(&key)).length; before = part) {
+        enum suspicion own = suspect_part(before, part, is_variable);
+        if (own || !found)
+            found = own;
+        else if (is_in(descriptive_words, part))
+            found = SUSPECT_NOTHING;
+        else if (!is_in(" data base value prod production live staging dev ", part))
+            found = SUSPECT_RANDOM;
+    }
+    return found;
+}
+
+struct value {
+    struct stretch text;
+    char sign;
+    bool is_quoted;
+};
+
+/* Something that names the secret or says where it is kept. */
+static bool is_reference(const struct value *value)
+{
+    struct stretch text = value->text;
+    char first = text.start[0];
+    char last = text.start[text.length - 1];
+    if (holds(text, "${") || holds(text, "{{") || holds(text, "$(") || holds(text, "://") ||
+        (first == '$' && !count_of(isdigit, text)) || (first == '$' && !count_of(islower, text)) ||
+        (strchr("<[{(%@", first) && strchr(">]})%@", last)))
+        return true;
+    if (stretch_looks_random(text, 16))
+        return false;
+    if (first == '/' || holds(text, "./") || holds(text, "~/") || holds(text, "#/"))
+        return true;
+    if (holds(text, "_") && count_of(isupper, text) && !count_of(islower, text) &&
+        !count_of(isdigit, text))
+        return true;
+    return !value->is_quoted &&
+           ((value->sign == ':' && strchr("*&!", first)) || strchr("[{(", first) ||
+            strchr(")({[", last) || (holds(text, ".") && !count_of(isdigit, text)));
+}
+
+static bool is_version(struct stretch text)
+{
+    size_t start = strspn(text.start, "^~<>=v ");
+    size_t major = strspn(text.start + start, "0123456789");
+    return major && major < 4 && text.start[start + major] == '.';
+}
+
+/* A label for people, such as "Your password". */
+static bool is_phrase(struct stretch text)
+{
+    size_t letters = count_of(isalpha, text);
+    bool is_title = isupper((unsigned char)text.start[0]) && count_of(isupper, text) == 1;
+    return count_of(isgraph, text) + count_of(isspace, text) < text.length
+               ? !count_of(isdigit, text)
+               : (is_title && letters == text.length) ||
+                     (count_of(isspace, text) && isupper((unsigned char)text.start[0]));
+}
+
+static bool is_secret(const struct value *value, enum suspicion suspicion)
+{
+    struct stretch text = value->text;
+    if (text.length < VALUE_LENGTH_MIN || is_in(plain_values, text) || is_version(text) ||
+        is_reference(value) || secret_is_made_up(text.start, text.length))
+        return false;
+    size_t digits = count_of(isdigit, text);
+    bool is_spaced = count_of(isspace, text) > 0;
+    if (suspicion == SUSPECT_ANY)
+        return !is_phrase(text) && (!is_spaced || value->is_quoted || value->sign == '=') &&
+               (digits < text.length || value->is_quoted || digits >= 6);
+    if (suspicion == SUSPECT_MIXED)
+        return !is_spaced && text.length >= 6 && digits < text.length &&
+               (digits || text.length >= 20);
+    return suspicion == SUSPECT_RANDOM && stretch_looks_random(text, 16);
+}
+
+static size_t span_until(const char *text, const char *ends)
+{
+    size_t length = 0;
+    while (length < VALUE_LENGTH_MAX && !strchr(ends, text[length]))
+        length++;
+    return length;
+}
+
+static struct stretch read_quoted(const char *at, char quote)
+{
+    size_t length = 0;
+    while (length < VALUE_LENGTH_MAX && at[length] && at[length] != quote && at[length] != '\n')
+        length += at[length] == '\\' && quote == '"' && at[length + 1] ? 2 : 1;
+    return (struct stretch){at, at[length] == quote ? length : 0};
+}
+
+static struct stretch read_line(const char *at)
+{
+    size_t length = span_until(at, "\r\n");
+    const char *comment = memmem(at, length, " #", 2);
+    length = comment ? (size_t)(comment - at) : length;
+    while (length && strchr(BLANKS ",;\\", at[length - 1]))
+        length--;
+    return (struct stretch){at, length};
+}
+
+static struct value read_value(const char *at, char sign, bool takes_line)
+{
+    at += strspn(at, BLANKS);
+    size_t block = sign == ':' && (*at == '|' || *at == '>') ? strspn(at, "|>-+\r") : 0;
+    if (block && at[block] == '\n')
+        at += block + strspn(at + block, BLANKS "\n");
+    /* JSON within a JSON string. */
+    if (at[0] == '\\' && at[1] == '"')
+        return (struct value){{at + 2, span_until(at + 2, "\\\"\n")}, sign, true};
+    if (*at == '"' || *at == '\'')
+        return (struct value){read_quoted(at + 1, *at), sign, true};
+    if (sign == '>')
+        return (struct value){{at, span_until(at, "<\r\n")}, sign, false};
+    struct stretch word = {at, span_until(at, BLANKS "\r\n\"',;&<}\\")};
+    return (struct value){takes_line ? read_line(at) : word, sign, false};
+}
+
+/* What the word is set to, if it is a key. */
+static struct value value_after(const struct settings_reader *reader, struct stretch word)
+{
+    const char *end = word.start + word.length;
+    const char *at = end + (end[0] == '\\' && end[1] == '"');
+    bool is_quoted = *at == '"' || *at == '\'';
+    at += is_quoted;
+    at += strspn(at, BLANKS);
+    bool takes_line = reader->starts_line && !is_quoted;
+    if (*at == '=' || *at == ':')
+        return read_value(at + 1 + (at[0] == ':' ? at[1] == '=' : at[1] == '>'), *at, takes_line);
+    if (*end == '>')
+        return read_value(end + 1, '>', false);
+    /* An option and its argument, in a list or on a command line. */
+    if (word.start[0] == '-' && word.start[1] == '-') {
+        at += *at == ',' ? 1 + strspn(at + 1, BLANKS "\r\n") : 0;
+        return *at == '-' ? (struct value){0} : read_value(at, ' ', false);
+    }
+    /* "password hunter2", as in .netrc. In prose, more words follow. */
+    if (at == end || is_quoted || !is_in(" password requirepass masterauth ", word))
+        return (struct value){0};
+    struct value value = read_value(at, ' ', true);
+    return reader->starts_line || count_of(isdigit, value.text) ? value : (struct value){0};
+}
+
+/* The password of a URL, or a token in the place of its user. */
+static struct stretch url_secret(const char *authority)
+{
+    const char *sign = memrchr(authority, '@', span_until(authority, BLANKS "\r\n\"'<>/"));
+    if (!sign)
+        return (struct stretch){0};
+    const char *colon = memchr(authority, ':', sign - authority);
+    if (!colon || colon + 1 == sign) {
+        struct stretch user = {authority, (colon ? colon : sign) - authority};
+        return stretch_looks_random(user, 20) ? user : (struct stretch){0};
+    }
+    struct value password = {{colon + 1, sign - colon - 1}, ':', true};
+    return is_secret(&password, SUSPECT_ANY) && !is_in(" pass passwd ", password.text)
+               ? password.text
+               : (struct stretch){0};
+}
+
+struct stretch settings_secret_after(struct settings_reader *reader, struct stretch word)
+{
+    const char *end = word.start + word.length;
+    if (strncmp(end, "://", strlen("://")) == 0)
+        return url_secret(end + strlen("://"));
+    if (*end == ' ' && (*word.start | ' ') == 'b' && is_in(" bearer basic ", word)) {
+        struct value value = read_value(end, ' ', false);
+        bool is_long = value.text.length >= 12;
+        return is_long && is_secret(&value, SUSPECT_MIXED) ? value.text : (struct stretch){0};
+    }
+    struct value value = value_after(reader, word);
+    if (value.text.length < VALUE_LENGTH_MIN)
+        return (struct stretch){0};
+    /* <add key="Password" value="..."/>, and the lists of variables in YAML. */
+    struct stretch key = is_in(" value ", word) && reader->subject.length ? reader->subject : word;
+    reader->subject = is_in(" name key ", word) ? value.text : (struct stretch){0};
+    enum suspicion suspicion = suspect(key);
+    if (reader->suspects_all && suspicion < SUSPECT_MIXED && !is_in(descriptive_words, word) &&
+        !is_in(" apiversion ", word))
+        suspicion = SUSPECT_MIXED;
+    /* What follows the scheme's name is found in its turn. */
+    bool has_scheme = value.text.length > 6 &&
+                      secret_list_within(" bearer basic ", value.text.start, 6) &&
+                      memchr(value.text.start, ' ', 7);
+    return suspicion && !has_scheme && is_secret(&value, suspicion) ? value.text
+                                                                    : (struct stretch){0};
+}

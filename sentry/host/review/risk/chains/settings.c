@@ -53,7 +53,9 @@ static bool is_dormant(const struct step *step, const struct value *parent,
 
 static void follow_tree(struct step *step, const struct value *tree, bool all)
 {
-    if (tree && all && tree->kind == VALUE_STRING)
+    if (!tree)
+        return;
+    if (all && tree->kind == VALUE_STRING)
         follow_shell(step, tree->text);
     VALUE_FOR_EACH(value, tree) {
         if (is_dormant(step, tree, value))

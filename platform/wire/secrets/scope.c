@@ -30,7 +30,7 @@ static const char source_endings[] =
     "css scss sass less html htm pyi pyx rb erb php java kt kts scala groovy clj cs fs vb swift m "
     "mm dart lua pl pm t r jl ex exs erl hs ml zig nim el vim tcl awk proto graphql cmake mk m4 am "
     "ac ninja dts dtsi po pot tex pod patch diff snap lock lockb sum tsbuildinfo example sample "
-    "template dist ";
+    "template dist pas pp tm f90 adb sol md5sums ";
 static const char source_names[] =
     " makefile kconfig kbuild cmakelists.txt configure license copying package-lock.json "
     "npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json .terraform.lock.hcl ";

@@ -1,4 +1,4 @@
-/* See secrets.h. One pass over the words of a text, in time proportional to its length. */
+/* See secrets.h. One pass over the words of a text. */
 #include "settings.h"
 
 #include <stdio.h>
@@ -11,6 +11,9 @@
 #define SHAPE_LENGTH_MIN 7
 #define RANDOM_LENGTH_MIN 16
 #define LONE_LENGTH_MIN 6
+#define LINES_SAMPLED 1000
+#define STATEMENTS_MIN 3
+#define LINES_PER_STATEMENT_MAX 30
 #define SPACES " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -138,6 +141,8 @@ static void mark_words(struct marking *marking, struct settings_reader *reader)
             at = mark_word(marking, reader, (struct stretch){at, length});
             continue;
         }
+        if (reader && (*at == '\n' || (*at == '#' && reader->starts_line)))
+            reader->in_comment = *at == '#';
         if (reader && (*at == '\n' || *at == '"' || *at == '\'' || *at == '{'))
             reader->starts_line = *at == '\n';
         /* The letter of an escape is no part of the next word. */
@@ -158,21 +163,51 @@ static void mark_lone_word(struct marking *marking)
         mark(marking, (struct stretch){start, length});
 }
 
+static bool is_statement(const char *line)
+{
+    size_t length = strcspn(line, SPACES ";");
+    const char *rest = line + length + strspn(line + length, " \t");
+    size_t end = strcspn(line, "\r\n");
+    return (end >= 2 && line[end - 2] == ')' && line[end - 1] == ';') ||
+           (*rest != '=' && secret_list_has(" function procedure proc def fn func sub import uses "
+                                            "begin end #include #define ",
+                                            line, length));
+}
+
+/* No list has the ending of every language, and in source a "password" is a variable. */
+static enum secret_scope scope_by_content(const char *text)
+{
+    bool is_script = text[0] == '#' && text[1] == '!';
+    if (strstr(text, "\nexport "))
+        return is_script ? SCOPE_SETTINGS : SCOPE_RANDOM;
+    if (is_script)
+        return SCOPE_KNOWN;
+    size_t statements = 0;
+    size_t lines = 0;
+    for (const char *line = text; *line && lines < LINES_SAMPLED; line = strchrnul(line, '\n')) {
+        line += strspn(line, SPACES);
+        statements += is_statement(line);
+        lines++;
+    }
+    return statements >= STATEMENTS_MIN && statements * LINES_PER_STATEMENT_MAX >= lines
+               ? SCOPE_TOKENS
+               : SCOPE_RANDOM;
+}
+
 enum secret_finding secrets_mark(const struct secret_search *search, const char *text,
                                  size_t length, bool *marks)
 {
     struct marking marking = {text, marks, false};
     if (secret_search_is_idle(search) || memchr(text, '\0', length))
         return FOUND_NOTHING;
-    bool is_program = text[0] == '#' && text[1] == '!' && search->scope < SCOPE_RANDOM &&
-                      !strstr(text, "\nexport ");
+    enum secret_scope scope = MIN(search->scope, scope_by_content(text));
     struct settings_reader reader = {
-        .suspects_all = search->scope == SCOPE_RANDOM || strstr(text, "\nkind: Secret\n"),
+        .suspects_all = scope == SCOPE_RANDOM || strstr(text, "\nkind: Secret"),
         .starts_line = true,
     };
-    if (search->scope >= SCOPE_TOKENS && !is_program)
-        mark_words(&marking, search->scope >= SCOPE_SETTINGS ? &reader : NULL);
-    if (search->scope == SCOPE_RANDOM && !marking.any)
+    if (scope >= SCOPE_TOKENS)
+        mark_words(&marking, scope >= SCOPE_SETTINGS ? &reader : NULL);
+    if (scope == SCOPE_RANDOM && !marking.any)
         mark_lone_word(&marking);
     enum secret_finding found = marking.any ? FOUND_LIKELY : FOUND_NOTHING;
     marking.any = false;

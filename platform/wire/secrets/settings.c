@@ -16,6 +16,7 @@
 enum suspicion {
     SUSPECT_NOTHING,
     SUSPECT_RANDOM, /* "key" has many meanings, so the value must look random */
+    SUSPECT_ODD,    /* only the file's name speaks of secrets: a word with digits will do too */
     SUSPECT_MIXED,  /* "token" has a few, so the value must be more than a word */
     SUSPECT_ANY,
 };
@@ -32,10 +33,12 @@ static const char plain_key_kinds[] =
     " public pub publishable cache primary foreign sort partition host gpg idempotency ";
 static const char descriptive_words[] =
     " file path dir url uri endpoint name id ids type method ref env arn length version hash sha "
-    "sha256 policy field label regex pattern header prefix user username host server format ";
+    "sha256 policy field label regex pattern header prefix user username host server format region "
+    "apiversion algorithm ";
 static const char plain_values[] =
     " true false null none nil undefined required optional string boolean number integer object "
-    "password secret token hidden prompt default enabled disabled inherit unset todo ";
+    "password secret token hidden prompt default enabled disabled inherit unset todo true|false "
+    "files pass passwd test pass:insta ";
 
 static bool is_in(const char *list, struct stretch word)
 {
@@ -91,6 +94,8 @@ static enum suspicion suspect_part(struct stretch before, struct stretch part, b
 {
     if (is_in(certain_words, part))
         return SUSPECT_ANY;
+    if (!is_variable && is_in(" pat ", part))
+        return SUSPECT_RANDOM;
     if (is_in(likely_words, part))
         return is_variable || is_in(secret_key_kinds, before) ? SUSPECT_ANY : SUSPECT_MIXED;
     if (!is_in(" key salt ", part) || !before.length || is_in(plain_key_kinds, before))
@@ -100,9 +105,24 @@ static enum suspicion suspect_part(struct stretch before, struct stretch part, b
     return is_variable ? SUSPECT_MIXED : SUSPECT_RANDOM;
 }
 
+/* Spares nearly every key the lists. Each of their words has one of these pairs of letters. */
+static bool may_be_suspect(struct stretch key)
+{
+    static const char pairs[][2] = {{'s', 's'}, {'p', 'w'}, {'c', 'r'}, {'k', 'e'}, {'a', 'u'},
+                                    {'p', 'a'}, {'p', 's'}, {'b', 'e'}, {'l', 't'}};
+    for (size_t i = 1; i < key.length; i++) {
+        for (size_t j = 0; j < ARRAY_SIZE(pairs); j++) {
+            if ((key.start[i - 1] | ' ') == pairs[j][0] && (key.start[i] | ' ') == pairs[j][1])
+                return true;
+        }
+    }
+    return false;
+}
+
 static enum suspicion suspect(struct stretch key)
 {
-    if (key.length > KEY_LENGTH_MAX || (key.length == 3 && holds(key, "PWD")))
+    if (key.length > KEY_LENGTH_MAX || !may_be_suspect(key) ||
+        (key.length == 3 && holds(key, "PWD")))
         return SUSPECT_NOTHING;
     bool is_variable = !count_of(islower, key);
     enum suspicion found = SUSPECT_NOTHING;
@@ -131,8 +151,9 @@ static bool is_reference(const struct value *value)
     struct stretch text = value->text;
     char first = text.start[0];
     char last = text.start[text.length - 1];
-    if (holds(text, "${") || holds(text, "{{") || holds(text, "$(") || holds(text, "://") ||
-        (first == '$' && !count_of(isdigit, text)) || (first == '$' && !count_of(islower, text)) ||
+    if (first == '`' || holds(text, "${") || holds(text, "{{") || holds(text, "$(") ||
+        holds(text, "://") || (first == '$' && !count_of(isdigit, text)) ||
+        (first == '$' && !count_of(islower, text)) ||
         (strchr("<[{(%@", first) && strchr(">]})%@", last)))
         return true;
     if (stretch_looks_random(text, 16))
@@ -147,8 +168,10 @@ static bool is_reference(const struct value *value)
             strchr(")({[", last) || (holds(text, ".") && !count_of(isdigit, text)));
 }
 
-static bool is_version(struct stretch text)
+static bool is_version_or_code(struct stretch text)
 {
+    if (text.length <= strlen("0xffffffff") && text.start[0] == '0' && text.start[1] == 'x')
+        return true;
     size_t start = strspn(text.start, "^~<>=v ");
     size_t major = strspn(text.start + start, "0123456789");
     return major && major < 4 && text.start[start + major] == '.';
@@ -168,7 +191,7 @@ static bool is_phrase(struct stretch text)
 static bool is_secret(const struct value *value, enum suspicion suspicion)
 {
     struct stretch text = value->text;
-    if (text.length < VALUE_LENGTH_MIN || is_in(plain_values, text) || is_version(text) ||
+    if (text.length < VALUE_LENGTH_MIN || is_in(plain_values, text) || is_version_or_code(text) ||
         is_reference(value) || secret_is_made_up(text.start, text.length))
         return false;
     size_t digits = count_of(isdigit, text);
@@ -179,7 +202,10 @@ static bool is_secret(const struct value *value, enum suspicion suspicion)
     if (suspicion == SUSPECT_MIXED)
         return !is_spaced && text.length >= 6 && digits < text.length &&
                (digits || text.length >= 20);
-    return suspicion == SUSPECT_RANDOM && stretch_looks_random(text, 16);
+    if (suspicion == SUSPECT_ODD && text.length >= 6 && digits && digits < text.length &&
+        !is_spaced && !secret_list_within(" - . _ / : ", text.start, text.length))
+        return true;
+    return stretch_looks_random(text, 16);
 }
 
 static size_t span_until(const char *text, const char *ends)
@@ -194,7 +220,7 @@ static struct stretch read_quoted(const char *at, char quote)
 {
     size_t length = 0;
     while (length < VALUE_LENGTH_MAX && at[length] && at[length] != quote && at[length] != '\n')
-        length += at[length] == '\\' && quote == '"' && at[length + 1] ? 2 : 1;
+        length += at[length] == '\\' && quote == '"' && !strchr("\n", at[length + 1]) ? 2 : 1;
     return (struct stretch){at, at[length] == quote ? length : 0};
 }
 
@@ -234,12 +260,13 @@ static struct value value_after(const struct settings_reader *reader, struct str
     at += is_quoted;
     at += strspn(at, BLANKS);
     bool takes_line = reader->starts_line && !is_quoted;
-    if (*at == '=' || *at == ':')
+    if (*at == '=' || (*at == ':' && at[1] != ':'))
         return read_value(at + 1 + (at[0] == ':' ? at[1] == '=' : at[1] == '>'), *at, takes_line);
     if (*end == '>')
         return read_value(end + 1, '>', false);
     /* An option and its argument, in a list or on a command line. */
-    if (word.start[0] == '-' && word.start[1] == '-') {
+    if (word.start[0] == '-' && word.start[1] == '-' && at != end &&
+        strncmp(word.start, "--no-", 5) != 0) {
         at += *at == ',' ? 1 + strspn(at + 1, BLANKS "\r\n") : 0;
         return *at == '-' ? (struct value){0} : read_value(at, ' ', false);
     }
@@ -262,9 +289,7 @@ static struct stretch url_secret(const char *authority)
         return stretch_looks_random(user, 20) ? user : (struct stretch){0};
     }
     struct value password = {{colon + 1, sign - colon - 1}, ':', true};
-    return is_secret(&password, SUSPECT_ANY) && !is_in(" pass passwd ", password.text)
-               ? password.text
-               : (struct stretch){0};
+    return is_secret(&password, SUSPECT_ANY) ? password.text : (struct stretch){0};
 }
 
 struct stretch settings_secret_after(struct settings_reader *reader, struct stretch word)
@@ -281,12 +306,16 @@ struct stretch settings_secret_after(struct settings_reader *reader, struct stre
     if (value.text.length < VALUE_LENGTH_MIN)
         return (struct stretch){0};
     /* <add key="Password" value="..."/>, and the lists of variables in YAML. */
-    struct stretch key = is_in(" value ", word) && reader->subject.length ? reader->subject : word;
-    reader->subject = is_in(" name key ", word) ? value.text : (struct stretch){0};
+    struct stretch key = reader->subject.length && is_in(" value ", word) ? reader->subject : word;
+    reader->subject = word.length <= strlen("name") && is_in(" name key ", word)
+                          ? value.text
+                          : (struct stretch){0};
     enum suspicion suspicion = suspect(key);
-    if (reader->suspects_all && suspicion < SUSPECT_MIXED && !is_in(descriptive_words, word) &&
-        !is_in(" apiversion ", word))
-        suspicion = SUSPECT_MIXED;
+    if (reader->suspects_all && suspicion < SUSPECT_MIXED && !is_in(descriptive_words, word))
+        suspicion = SUSPECT_ODD;
+    /* Sample settings are commented out, and "a:b" with no space is seldom a setting at all. */
+    if (reader->in_comment || (*end == ':' && value.text.start == end + 1))
+        suspicion = MIN(suspicion, SUSPECT_MIXED);
     /* What follows the scheme's name is found in its turn. */
     bool has_scheme = value.text.length > 6 &&
                       secret_list_within(" bearer basic ", value.text.start, 6) &&

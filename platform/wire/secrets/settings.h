@@ -9,8 +9,9 @@ struct stretch {
 };
 
 struct settings_reader {
-    bool suspects_all;      /* SCOPE_RANDOM */
-    bool starts_line;       /* only such words as "export" stand before this one */
+    bool suspects_all; /* SCOPE_RANDOM */
+    bool starts_line;  /* only such words as "export" stand before this one */
+    bool in_comment;
     struct stretch subject; /* what the last "name" or "key" was set to */
 };
 

@@ -24,7 +24,8 @@ static void judge_link(struct masks *masks, const struct view *view, const char 
     const struct mask_rule *own = masks_find(masks, target);
     if (own && (own->style == MASK_NONE || own->style == rule->style))
         return;
-    if (!rule->reason && (git_names_example(link) || git_holds(target)))
+    if (!rule->reason &&
+        (git_names_example(link) || git_names_example(target) || git_holds(target)))
         return;
     masks_add(masks, (struct mask_rule){"/", masks_quote(target), rule->style,
                                         text_format("the masked link %s leads to it", link)});

@@ -147,6 +147,18 @@ bool masks_may_be_secret(const char *path)
             (strstr(name, "credentials") || strstr(name, "account")));
 }
 
+bool masks_name_is_secret(const char *path)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(defaults); i++) {
+        struct strings patterns = strings_split(defaults[i].patterns, ' ');
+        for (size_t j = 0; j < patterns.count; j++) {
+            if (mask_pattern_matches(patterns.items[j], path + 1))
+                return true;
+        }
+    }
+    return false;
+}
+
 /* The view has each host file under its real path only. */
 static const char *without_symlinks(const char *pattern)
 {

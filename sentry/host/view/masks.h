@@ -22,6 +22,8 @@ struct masks masks_build(const struct settings *settings, const struct view *vie
 struct masks masks_defaults(const struct view *view);
 /* A quick test that is false only for a path that no default can match. */
 bool masks_may_be_secret(const char *path);
+/* Whether a default can match this absolute path, in any view. */
+bool masks_name_is_secret(const char *path);
 /* The rule that decides for the name of the file at this absolute path, or NULL. */
 const struct mask_rule *masks_find(const struct masks *masks, const char *path);
 /* As the sentry would decide, looking at the file's content where the rule asks for that. */

@@ -40,6 +40,7 @@ SECRET_FILES = {
     "pod.yml": f"env:\n  - name: DB_PASSWORD\n    value: {PASSWORD}\nimage: kept\n",
     "object.yml": f"apiVersion: kept\nkind: Secret\ndata:\n  a: {RANDOM}\n",
     "setenv.sh": f"#!/bin/sh\nexport MODE=kept TOKEN='{PASSWORD}'\n",
+    "old.ini": f"mode = kept\n# password = {PASSWORD}\n",
     ".msmtprc": f"host kept\npassword {PASSWORD}\n",
     "accessKeys.csv": f"kept,secret\nAKIA{RANDOM.upper()[:16]},{RANDOM}\n",
     ".vault_pass": PASSWORD + "\n",
@@ -53,6 +54,8 @@ WHOLE_FILES = {
     "package.json": json.dumps({"dependencies": {"registry-auth-token": "^5.0.2"}}),
     "compose.yml": "password: ${DB_PASSWORD}\ntoken_file: /run/a1\napi_key: <your key>\n",
     "messages.json": json.dumps({"password": "Passwort", "secret": "Keep it safe"}),
+    "login.unknown": "procedure Ask;\nbegin\n  Password := Typed1;\n  Send(Password);\nend;\n",
+    "redis.conf": "# requirepass foobared\n",
     "REVISION": HEX,
 }
 
@@ -100,15 +103,15 @@ class Content(Case):
         self.assertEqual(self.shell("cat db.yml", flags=["--unmask", "db.yml"]), SETTINGS)
 
     def test_only_what_git_lacks_is_hidden(self):
-        for name in ("same.yml", "edited.yml", "secret-added.yml", ".env"):
+        for name in ("same.yml", ".edited.yml", "secret-added.yml", ".env", ".env.example"):
             self.write(name, SETTINGS)
         self.commit_all()
-        self.write("edited.yml", SETTINGS + "port: 1\n")
-        for name in ("secret-added.yml", ".env", "new.yml"):
+        self.write(".edited.yml", SETTINGS + "port: 1\n")
+        for name in ("secret-added.yml", ".env", ".env.example", "new.yml"):
             self.write(name, SETTINGS + f"token: {TOKEN}\n")
-        self.assertEqual(self.shell("cat same.yml edited.yml"), SETTINGS * 2 + "port: 1\n")
-        self.assertNotIn(TOKEN, self.shell("cat secret-added.yml .env new.yml; git diff"))
-        self.assertEqual(self.shell("git status --porcelain"), " M edited.yml\n")
+        self.assertEqual(self.shell("cat same.yml .edited.yml"), SETTINGS * 2 + "port: 1\n")
+        self.assertNotIn(TOKEN, self.shell("cat secret-added.yml .env* new.yml; git diff"))
+        self.assertEqual(self.shell("git status --porcelain"), " M .edited.yml\n")
 
     def test_the_target_of_a_masked_link(self):
         self.write("config/development", "A=plain\n")

@@ -42,8 +42,8 @@ bool git_holds(const char *path)
     struct strings words = strings_split(entry ? entry->bytes : "", ' ');
     if (words.count < 3)
         return false;
-    if (S_ISLNK(status.st_mode) || git_names_example(path))
-        return S_ISLNK(status.st_mode) == text_equal(words.items[0], "120000");
+    if (S_ISLNK(status.st_mode))
+        return text_equal(words.items[0], "120000");
     const struct git_output *id = S_ISREG(status.st_mode) && git_disable_drivers(&git) == 0
                                       ? GIT(&git, "hash-object", "--", name)
                                       : NULL;
@@ -60,7 +60,7 @@ static bool adds_no_secret(const char *path, const char *text, size_t length,
     struct secret_search search = {.scope = is_suspect ? SCOPE_RANDOM : SCOPE_SETTINGS};
     bool *marks = allocate(length + 1, sizeof(*marks));
     if (!secrets_mark(&search, text, length, marks))
-        return false;
+        return git_names_example(path);
     for (size_t start = 0, size; (size = secrets_next(marks, length, &start)); start += size) {
         if (!memmem(committed->bytes, committed->length, text + start, size))
             return false;
@@ -70,7 +70,8 @@ static bool adds_no_secret(const char *path, const char *text, size_t length,
 
 bool git_shows(const char *path)
 {
-    if (masks_may_be_secret(path) || !is_in_repository(path))
+    if ((masks_name_is_secret(path) && !git_names_example(path)) || strstr(path, "/.git/") ||
+        !is_in_repository(path))
         return git_holds(path);
     struct git git = git_beside(path);
     const struct git_output *committed =

@@ -4,12 +4,12 @@
 
 #include <stdbool.h>
 
-/*
- * Whether the last commit has this very content at that absolute path, or has the path and the name
- * is that of an example. It runs git if the file is in a repository.
- */
+/* Whether the last commit has this very content at that absolute path. It may run git. */
 bool git_holds(const char *path);
-/* The same; or the name is not a secret's, and the commit has every secret that is found in it. */
+/*
+ * The same; or the commit has the path and every secret that is found in the file, and the name is
+ * an example's or no secret's.
+ */
 bool git_shows(const char *path);
 /* ".env.example" and its kin are tracked so that everyone can read them. */
 bool git_names_example(const char *path);

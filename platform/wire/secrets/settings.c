@@ -237,6 +237,8 @@ static struct stretch read_line(const char *at)
 static struct value read_value(const char *at, char sign, bool takes_line)
 {
     at += strspn(at, BLANKS);
+    if (*at == '#' && strchr(BLANKS, at[-1]))
+        return (struct value){0};
     size_t block = sign == ':' && (*at == '|' || *at == '>') ? strspn(at, "|>-+\r") : 0;
     if (block && at[block] == '\n')
         at += block + strspn(at + block, BLANKS "\n");

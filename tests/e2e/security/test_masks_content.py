@@ -55,7 +55,7 @@ WHOLE_FILES = {
     "compose.yml": "password: ${DB_PASSWORD}\ntoken_file: /run/a1\napi_key: <your key>\n",
     "messages.json": json.dumps({"password": "Passwort", "secret": "Keep it safe"}),
     "login.unknown": "procedure Ask;\nbegin\n  Password := Typed1;\n  Send(Password);\nend;\n",
-    "redis.conf": "# requirepass foobared\n",
+    "redis.conf": "# requirepass foobared\nsecret = # none is set\n",
     "REVISION": HEX,
 }
 

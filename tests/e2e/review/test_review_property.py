@@ -4,6 +4,7 @@ Random edits by the host and two sandboxes lose no line.
 INTERPOSE_SEEDS=200 tries more sequences than the default, from INTERPOSE_SEED on.
 """
 
+import json
 import os
 import random
 import shutil
@@ -57,6 +58,14 @@ class Property(ReviewCase):
         self.assertEqual(self.sandbox(*operations(seed, 60)).stdout,
                          self.native(*operations(seed, 60), cwd=self.twin).stdout)
 
+    def part_applied_links(self, changes, linked):
+        """A rename can bring in a linked file that was not named. A copy-up will then part it."""
+        for change in changes:
+            if change["status"] == "applied" and change["path"] in linked:
+                path = self.twin / change["path"]
+                os.replace(shutil.copy(path, self.root / "parted"), path)
+                self.hand_over()
+
     def test_apply_gives_the_native_tree(self):
         for seed in SEEDS:
             with self.subTest(seed=seed):
@@ -77,8 +86,9 @@ class Property(ReviewCase):
                     paths = [path for path in self.changes() if rng.random() < 0.5 and
                              not any(f"{name}/".startswith(f"{path}/") for name in linked)]
                     if paths:
-                        result = self.interpose("apply", "--", *paths, status=None)
+                        result = self.interpose("apply", "--json", "--", *paths, status=None)
                         self.assertIn(result.returncode, (0, 1), result.stderr)
+                        self.part_applied_links(json.loads(result.stdout)["changes"], linked)
                 self.apply("--allow-risky", ".")
                 self.assertEqual(tree(self.workspace), tree(self.twin))
 

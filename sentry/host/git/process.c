@@ -109,6 +109,8 @@ static struct strings environment_for(const struct git *git)
 
     struct git quiet = git_with_setting(git, "core.hooksPath", "/dev/null");
     quiet = git_with_setting(&quiet, "core.fsmonitor", "false");
+    /* By default git syncs neither refs nor the index. */
+    quiet = git_with_setting(&quiet, "core.fsync", "all");
     strings_add(&variables, text_format("GIT_CONFIG_COUNT=%zu", quiet.settings.count / 2));
     for (size_t i = 0; i < quiet.settings.count; i++)
         strings_add(&variables, text_format("GIT_CONFIG_%s_%zu=%s", i % 2 ? "VALUE" : "KEY", i / 2,

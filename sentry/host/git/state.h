@@ -37,6 +37,8 @@ struct git_checkout {
     struct git_table staged;
     struct git_table marks;     /* by path: S skip-worktree, A assume-unchanged, N intent-to-add */
     struct git_table operation; /* the files of an unfinished merge or rebase, and their text */
+    struct git_table
+        stale; /* of a base: paths whose last commit the overlay hides; see in/hidden.h */
 };
 
 struct git_repository {

@@ -49,6 +49,7 @@ static void put_repository(struct strings *fields, const struct git_repository *
         put_table(fields, "staged", &checkout->staged);
         put_table(fields, "mark", &checkout->marks);
         put_table(fields, "operation", &checkout->operation);
+        put_table(fields, "stale", &checkout->stale);
     }
 }
 
@@ -115,6 +116,8 @@ static bool take_in_checkout(struct git_checkout *checkout, const char *const *r
         table = &checkout->marks;
     else if (text_equal(key, "operation") && git_names_operation(name))
         table = &checkout->operation;
+    else if (text_equal(key, "stale"))
+        table = &checkout->stale;
     if (table)
         git_table_add(table, name, value, record[3]);
     return table && *name && is_relative_path(name);
@@ -176,9 +179,9 @@ static bool is_consistent(struct git_repository *repository)
     bool good = sorts_without_repeats(&repository->refs);
     for (size_t i = 0; good && i < repository->checkout_count; i++) {
         struct git_checkout *checkout = &repository->checkouts[i];
-        good = sorts_without_repeats(&checkout->staged) &&
-               sorts_without_repeats(&checkout->marks) &&
-               sorts_without_repeats(&checkout->operation);
+        good =
+            sorts_without_repeats(&checkout->staged) && sorts_without_repeats(&checkout->marks) &&
+            sorts_without_repeats(&checkout->operation) && sorts_without_repeats(&checkout->stale);
     }
     return good;
 }

@@ -39,6 +39,10 @@ bool review_finish_interrupted(struct review *review, apply_progress *progress)
     if (marked.path) {
         CLEANUP(reversal_close) struct reversal reversal;
         reversal_open(&reversal, review, marked);
+        if (reversal.git_refusal && errno == EBUSY)
+            fail("%s; the next undo goes on from here", reversal.git_refusal);
+        if (reversal.git_refusal)
+            notice("git's state stays as it is: %s", reversal.git_refusal);
         reversal_perform(&reversal, review);
         notice("finished an undo that was interrupted");
     }

@@ -10,6 +10,8 @@
 #include "sentry/host/review/apply/intent_log.h"
 #include "sentry/host/review/changes/summary.h"
 
+#include <unistd.h>
+
 /* Most runs change no file that the host has, and so never need the history. */
 struct lazy_masks {
     struct store store;
@@ -157,6 +159,9 @@ static const char *locate(const struct review *review, size_t layer, const char 
     if (!*given)
         fail("an empty path names nothing; use . for everything");
     const char *absolute = path_absolute(given, review->workspace.start);
+    /* Messages name git's state so, wherever the user stands. */
+    if (text_equal(given, ".git") && access(absolute, F_OK) < 0)
+        absolute = path_join(review->workspace.path, given);
     for (size_t i = 0; i < review->count; i++) {
         const char *within = path_in_layer(&review->places[i], absolute);
         if (!within)
@@ -221,7 +226,9 @@ const char *review_command(const struct review *review, const char *name)
 }
 
 /* The sandbox may be what can repair a damaged overlay; one that cannot start says so itself. */
-struct strings review_hidden_edits(const struct store *store, const struct workspace *workspace)
+/* The files of which the overlay hides a newer version on the host. */
+static struct strings review_hidden_edits(const struct store *store,
+                                          const struct workspace *workspace)
 {
     struct review review = review_describe(workspace, store);
     struct strings paths = {0};

@@ -39,8 +39,6 @@ const char *review_first_unmatched(const struct review *review, const struct str
 /* "interpose NAME", with the options that pick this overlay. */
 const char *review_command(const struct review *review, const char *name);
 
-/* The files of which the overlay hides a newer version on the host. */
-struct strings review_hidden_edits(const struct store *store, const struct workspace *workspace);
 /* With the store locked. Fails if an apply is unfinished, and names hidden host edits. */
 void review_before_run(const struct store *store, const struct workspace *workspace);
 MUST_CHECK int review_summarize(const struct review *review, struct summary *summary);

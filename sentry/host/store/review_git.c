@@ -6,6 +6,7 @@
 #include "sentry/host/git/overlay/drop.h"
 #include "sentry/host/review/apply/plan.h"
 #include "sentry/host/review/changes/summary.h"
+#include "undo_store.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -38,7 +39,8 @@ const char *review_git_kept(const char *record)
 
 void review_git_recover(const struct review *review)
 {
-    if (review->git && git_unit_finish_drop(review->git) < 0)
+    if (review->git &&
+        git_unit_finish_drop(review->git, review_git_kept(undo_store_pending(&review->store))) < 0)
         fail("%s", error_message());
 }
 

@@ -47,7 +47,7 @@ class GitCase(ReviewCase):
         return {ref["name"]: ref for ref in json.loads(self.diff("--json"))["refs"]}
 
     def merge_as_told(self, said):
-        self.host(re.search(r"git (-C \S+ )?merge \S+$", said, re.M)[0] + " --no-edit")
+        self.host(re.search(r": (git .*merge .*)$", said, re.M)[1] + " --no-edit")
 
     def assert_sound(self, subject, status=""):
         self.assertEqual(self.subjects("-1"), [subject])

@@ -68,6 +68,15 @@ class Held(GitCase):
                          "index", "unfinished rebase")
         self.assertFalse(self.exists(".git/rebase-merge"))
 
+    def test_a_rebase_that_is_held_leaves_the_checkout_alone(self):
+        self.change("""git switch -qc topic; echo 1 > a; git commit -qam Topic; git switch -qc other main
+                       echo 2 > a; git commit -qam Other; git rebase -q topic > /dev/null 2>&1 || true""")
+        self.apply(status=1)
+        self.assertEqual(self.git("branch", "--show-current"), "main\n")
+        self.assert_sound("Test")
+        self.apply("--allow-risky", ".git")
+        self.assertEqual(self.git("status", "--porcelain"), "UU a\n")
+
     def test_a_commit_of_a_masked_file(self):
         self.write(".env", SECRET)
         self.assert_held("git add -f .env; git commit -qm Env", "refs/heads/main", "masked on the host")
@@ -169,6 +178,15 @@ class Secrets(GitCase):
         self.host("git gc -q")
         self.assert_hidden()
         self.assertEqual(self.shell("git stash list --format=%gs"), "On main: Harmless\n")
+
+    def test_an_autostash(self):
+        self.host("""echo empty > .env; git add .env; git commit -qm Tracked; git branch other
+                     echo 1 > a; git commit -qam One; git switch -q other; echo 2 > a; git commit -qam Two
+                     echo autostashed > .env
+                     git merge -q --autostash main || test -e .git/MERGE_AUTOSTASH""")
+        objects = self.shell("git cat-file --batch-all-objects --batch | tr -cd a-zA-Z")
+        self.assertIn("Tracked", objects)
+        self.assertNotIn("autostashed", objects)
 
     def test_a_file_that_is_or_was_staged(self):
         self.host("git add .env")

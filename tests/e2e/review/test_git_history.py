@@ -137,6 +137,41 @@ class Following(GitCase):
         self.assertIn("undoes the host's commit of a", self.apply(status=1))
         self.assert_sound("Outside")
 
+    def test_nor_in_any_other_form(self):
+        commit = "git commit -qam Inside"
+        cases = [("echo host >> a", commit, "echo 1 >> b; git commit -qam Later"),
+                 ("echo host >> a", commit, "echo more >> a"),
+                 ("echo host >> a", f"git switch -qc side; {commit}; git switch -q -", ":"),
+                 ("echo host >> a", "git add a", ":"), ("git rm -q a", f"git add a; {commit}", ":")]
+        for before, inside, after in cases:
+            with self.subTest(before=before, inside=inside, after=after):
+                self.change("echo guest >> a")
+                self.host(f"{before}; git commit -qam Host")
+                self.change(inside)
+                self.host(after)
+                self.assertIn("undoes the host's commit of a", self.apply(status=1))
+                self.assertNotIn("Inside", self.subjects("--all"))
+                self.assertEqual(self.git("diff", "--cached"), "")
+                self.interpose("discard")
+                self.host("git reset -q --hard")
+
+    def test_a_hidden_edit_that_is_not_committed_holds_nothing_up(self):
+        self.host("seq 20 > a; git commit -qam Long")
+        self.change("echo guest >> a")
+        self.host("sed -i 1s/.*/host/ a")
+        self.change("git commit -qam Inside")
+        self.apply()
+        self.assert_sound("Inside", " M a\n")
+
+    def test_a_discarded_file_hides_nothing(self):
+        self.change("echo guest >> a")
+        self.host("echo host >> a; git commit -qam Host")
+        self.change("git log -1")
+        self.interpose("discard", "a")
+        self.change("echo again >> a; git commit -qam Inside")
+        self.apply()
+        self.assert_sound("Inside")
+
     def test_a_run_that_leaves_git_alone_does_not_start_it(self):
         self.write(self.root / "bin/git",
                    f"#!/bin/sh\n: > {self.root}/started; exec /usr/bin/git \"$@\"", 0o755)
@@ -241,6 +276,31 @@ class BothSides(GitCase):
         self.apply()
         self.assert_sound("Outside")
         self.assertEqual(self.git("tag"), "mark\n")
+
+    def test_the_sandboxs_git_cannot_take_a_later_commit_out_of_a_file(self):
+        self.host("seq 20 > b; git commit -qam Long")
+        self.change("git branch x")
+        self.host("sed -i 1s/.*/host/ b; git commit -qam Host")
+        self.change("git checkout -q -- .; echo guest >> b")
+        self.apply()
+        self.assertRegex(self.read("b"), r"\Ahost\n2\n[\d\n]*guest\n\Z")
+
+    def test_the_merge_works_where_the_sandbox_committed_the_hosts_edits(self):
+        self.host("echo edit >> b; echo new > 'un tracked'")
+        self.change("git add -A; git commit -qm Inside")
+        self.host("echo c > c; git add c; git commit -qm Host")
+        self.merge_as_told(self.apply(status=None))
+        self.assertEqual(self.git("status", "--porcelain"), "")
+        self.assertEqual(self.git("show", "HEAD:b", "HEAD:un tracked"), "b\nedit\nnew\n")
+
+    def test_a_reset_that_the_host_has_overtaken_is_named(self):
+        self.host("echo bad >> a; git commit -qam Bad")
+        self.change("git reset -q --hard HEAD~")
+        self.host("echo 1 >> b; git commit -qam Host")
+        said = self.apply()
+        self.assertIn("rewound or deleted main", said)
+        self.assertNotIn("git merge", said)
+        self.assert_sound("Host")
 
     def test_a_tag_that_both_made(self):
         self.change("git tag -am Inside v1")

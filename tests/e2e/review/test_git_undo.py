@@ -40,6 +40,18 @@ class Undo(GitCase):
             with self.subTest(paths):
                 self.assert_undone("discard", *paths)
 
+    def test_two_applies_in_a_row(self):
+        for name in "ab":
+            self.change(f"echo 1 >> {name}; git commit -qam {name}")
+            self.apply()
+        self.undo()
+        self.undo()
+        self.assert_sound("Test")
+        (self.workspace / "below").mkdir()
+        self.interpose("apply", ".git", "../a", "../b", cwd=self.workspace / "below")
+        self.assertEqual(self.subjects(), ["b", "a", "Test"])
+        self.assert_sound("b")
+
     def test_it_refuses_once_the_host_has_committed_on_top(self):
         self.change(INSIDE)
         self.apply()
@@ -47,10 +59,19 @@ class Undo(GitCase):
         self.assertIn("refs/heads/main", self.interpose("undo", status=1).stderr)
         self.assert_sound("Later")
 
-    def test_it_refuses_to_replace_the_sandboxs_newer_commits(self):
+    def test_the_sandboxs_newer_commits_stay(self):
         self.change(INSIDE)
         self.apply()
         self.change("git commit -q --allow-empty -m Newer")
-        self.assertIn("git changes since", self.interpose("undo", status=1).stderr)
+        self.undo()
+        self.assert_sound("Test")
         self.apply()
         self.assert_sound("Newer")
+
+    def test_a_discard_does_not_replace_newer_commits(self):
+        self.change(INSIDE)
+        self.interpose("discard", ".git")
+        self.change("git commit -q --allow-empty -m Newer")
+        self.assertIn("git changes since", self.interpose("undo", status=1).stderr)
+        self.apply()
+        self.assertEqual(self.subjects(), ["Newer", "Test"])

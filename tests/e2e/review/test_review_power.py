@@ -18,6 +18,7 @@ import unittest
 from pathlib import Path
 
 from harness import remove_tree
+from review.git_case import IDENTITY
 from review.review_support import LINES, TRACED, ReviewCase, contents
 
 CLONE_NEWNS = 0x20000
@@ -39,8 +40,9 @@ def setUpModule():
     subprocess.run(["mount", "--make-rprivate", "/"], check=True)
 
 
-class PowerCut(ReviewCase):
+class Disks(ReviewCase):
     disks = ("workspace", "state")
+    stride = 1
 
     def setUp(self):
         super().setUp()
@@ -87,11 +89,6 @@ class PowerCut(ReviewCase):
                 os.fsync(file.fileno())
         return list(itertools.product(*map(dict.fromkeys, zip(synced, self.on_disk()))))
 
-    def prepare(self, more=0):
-        self.change(f"{SCRIPT}; for i in $(seq {more}); do echo $i > $i; done")
-        self.after = {**AFTER, **{str(i): f"{i}\n" for i in range(1, more + 1)}}
-        self.write("merged", BEFORE["merged"])
-
     def cuts(self, *command, injection=()):
         """Boots from each state that a cut can leave, and says whether the command had ended."""
         def run(*options):
@@ -106,13 +103,20 @@ class PowerCut(ReviewCase):
         calls = collections.Counter(re.findall(r"^(\w+)\(", self.read(self.root / "calls"), re.MULTILINE))
         self.assertTrue(calls)
         points = [(call, number) for call, count in calls.items() for number in range(1, count + 1)]
-        for call, number in [(None, 0)] + points * (not injection):
+        for call, number in [(None, 0)] + points[::self.stride] * (not injection):
             if call:
                 self.assertEqual(run("-e", f"inject={call}:signal=KILL:when={number}"), -9)
                 states = [(f"{call} {number}", images) for images in self.cut_power()]
             for index, (moment, images) in enumerate(states):
                 self.boot(images)
                 yield f"{moment}, state {index}", call is None
+
+
+class PowerCut(Disks):
+    def prepare(self, more=0):
+        self.change(f"{SCRIPT}; for i in $(seq {more}); do echo $i > $i; done")
+        self.after = {**AFTER, **{str(i): f"{i}\n" for i in range(1, more + 1)}}
+        self.write("merged", BEFORE["merged"])
 
     def assert_each_file_is_whole(self):
         for path, text in contents(self.workspace).items():
@@ -162,6 +166,60 @@ class PowerCut(ReviewCase):
                 self.assertEqual(contents(self.workspace), BEFORE)
                 self.apply()
                 self.assertEqual(contents(self.workspace), self.after)
+
+
+class PowerCutWithCommits(Disks):
+    stride = 1 if os.environ.get("INTERPOSE_POWER_CUTS") == "all" else 13
+    STATE = "git log --format=%s main; git log -1 --format=%s v1; git stash list; git status --short"
+
+    def setUp(self):
+        super().setUp()
+        self.write(self.home / ".gitconfig", IDENTITY)
+        self.native("sh", "-ec", "git init -q --template=; git add -A; git commit -qm Old; git tag v1")
+        self.before = self.git_state()
+        self.after = self.shell(f"""echo 1 >> notes; git stash -q; echo new > edit; git commit -qam New
+                                    git tag -f v1 > /dev/null; echo 1 > staged; git add staged
+                                    {self.STATE}""")
+
+    def git_state(self):
+        return self.native("sh", "-ec", f"git fsck --no-dangling; {self.STATE}").stdout
+
+    def finish(self, command):
+        """git's own lock can outlast a cut, and is the user's to remove."""
+        locks = list(self.workspace.glob(".git/**/*.lock"))
+        result = self.interpose(command, status=None)
+        if locks and result.returncode:
+            self.assertIn(".lock", result.stderr)
+            for lock in locks:
+                lock.unlink()
+            self.interpose(command)
+        for lock in locks:
+            lock.unlink(missing_ok=True)
+
+    def test_apply(self):
+        for moment, has_ended in self.cuts("apply"):
+            with self.subTest(moment):
+                self.git("fsck")
+                if not has_ended:
+                    self.finish("apply")
+                self.assertEqual(self.git_state(), self.after)
+
+    def test_undo(self):
+        self.apply()
+        for moment, has_ended in self.cuts("undo"):
+            with self.subTest(moment):
+                if not has_ended:
+                    self.finish("undo")
+                self.assertEqual(self.git_state(), self.before)
+                self.apply()
+                self.assertEqual(self.git_state(), self.after)
+
+    def test_discard(self):
+        for moment, has_ended in self.cuts("discard", ".git"):
+            with self.subTest(moment):
+                self.undo(status=0 if has_ended else None)
+                self.apply()
+                self.assertEqual(self.git_state(), self.after)
 
 
 class PowerCutOnOneDisk(PowerCut):

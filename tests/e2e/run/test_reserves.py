@@ -20,7 +20,7 @@ MAP_AND_FILL = """if True:
     pages = mmap.mmap(file.fileno(), 0)
     for at in range(0, 1 << 30, 4096):
         pages[at] = 1
-        time.sleep(0.01) if at % (1 << 18) == 0 and at > 180 << 20 else None
+        time.sleep(0.04) if at % (1 << 18) == 0 and at > 180 << 20 else None
 """
 
 

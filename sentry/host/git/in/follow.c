@@ -5,11 +5,14 @@
 #include "follow.h"
 
 #include "copy.h"
+#include "hidden.h"
 #include "sentry/host/git/config.h"
 #include "sentry/host/git/describe.h"
 #include "sentry/host/git/out/export.h"
-#include "sentry/host/store/review.h"
+#include "sentry/host/git/overlay/durable.h"
+#include "sentry/host/review/files/tree.h"
 #include "settings.h"
+#include "wire/overlay_format.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -120,7 +123,10 @@ static int install(const struct git_place *place)
             (tree_remove(AT_FDCWD, to) < 0 || rename(from, to) < 0))
             return error_set_errno("replace", to);
     }
-    return tree_remove(AT_FDCWD, next);
+    /* The guest's commits will rest on it. Objects, refs and the index were synced as made. */
+    durable_add_directories(place->lower);
+    durable_add_path(place->base, "config");
+    return tree_remove(AT_FDCWD, next) < 0 ? -1 : durable_sync(place->store->path);
 }
 
 static bool changed_since(const char *path, const struct statx_timestamp *time)
@@ -169,50 +175,6 @@ int base_load(const struct git_place *place, struct git_state *state)
     return git_state_store(place->state, state);
 }
 
-/*
- * Whether the host's new commits change a file of which the overlay has an older version. A commit
- * on top of them would then undo theirs, so the guest is better left where it is, and merged later.
- */
-static bool would_be_undone(const struct git_place *place, const struct git_repository *repository,
-                            const struct git_checkout *old, const struct git_checkout *new)
-{
-    if (!old || !new->is_inside || text_equal(old->commit, new->commit))
-        return false;
-    struct strings hidden = review_hidden_edits(place->store, place->workspace);
-    struct git git = git_in(place->common, repository, NULL);
-    git = git_with_objects(&git, path_join(git.directory, "objects"),
-                           git_path(place->base, git_path(repository->directory, "objects")));
-    struct git_differences found;
-    if (!hidden.count ||
-        git_compare_commits(&git, repository->format, old->commit, new->commit, &found) < 0)
-        return false;
-    paths_sort(&hidden);
-    const char *prefix = path_below(new->work_tree, place->workspace->path);
-    for (size_t i = 0; i < found.count; i++) {
-        if (paths_contain(&hidden, git_path(prefix, found.items[i].path)))
-            return true;
-    }
-    return false;
-}
-
-static bool can_follow(const struct git_place *place, const struct git_state *base,
-                       const char *mirror_state)
-{
-    struct git_state next;
-    if (git_state_load(mirror_state, &next) < 0)
-        return false;
-    for (size_t i = 0; i < next.count; i++) {
-        const struct git_repository *repository = &next.repositories[i];
-        const struct git_repository *old = git_state_find(base, repository->directory);
-        for (size_t j = 0; old && j < repository->checkout_count; j++) {
-            const struct git_checkout *new = &repository->checkouts[j];
-            if (would_be_undone(place, repository, git_repository_find(old, new->directory), new))
-                return false;
-        }
-    }
-    return true;
-}
-
 static bool is_only_refreshed(const struct git_place *place, const struct git_unit *unit,
                               const struct git_state *base)
 {
@@ -238,15 +200,14 @@ static int take_mirror(const struct git_place *place, const struct git_unit *uni
                        const struct mirror *mirror)
 {
     if (assemble(place, path_join(mirror->path, "git"), path_join(mirror->path, "interpose")) < 0 ||
-        take_indexes(place, unit) < 0 || tree_remove(AT_FDCWD, place->state) < 0 ||
-        install(place) < 0)
+        take_indexes(place, unit) < 0 || tree_remove(AT_FDCWD, place->state) < 0)
         return -1;
-    return link_tree(path_join(mirror->path, "state"), place->state);
+    return install(place);
 }
 
-/* Returns 1 if the base has taken the host's refs and index. */
+/* Returns 1 if the base has taken the host's refs and index. It then has the stamp. */
 static int follow_refs(const struct git_place *place, const struct git_unit *unit,
-                       const struct mirror *mirror, const struct masks *masks)
+                       const struct mirror *mirror, const struct masks *masks, const char *stamp)
 {
     bool has_own = git_unit_exists(unit);
     bool has_base = has_own || access(place->state, F_OK) == 0;
@@ -255,11 +216,17 @@ static int follow_refs(const struct git_place *place, const struct git_unit *uni
         return -1;
     if (has_own && !is_only_refreshed(place, unit, &base))
         return 0;
-    if (!mirror_update(mirror, place, masks))
+    struct git_state next;
+    if (!mirror_update(mirror, place, masks) ||
+        git_state_load(path_join(mirror->path, "state"), &next) < 0)
         return -1;
-    if (has_base && !can_follow(place, &base, path_join(mirror->path, "state")))
+    if (has_base && hidden_commit_between(place, &base, &next))
         return 0;
-    return take_mirror(place, unit, mirror) < 0 ? -1 : 1;
+    bool has_stale = hidden_mark_stale(place, has_base ? &base : NULL, &next);
+    if (take_mirror(place, unit, mirror) < 0 || git_state_store(place->state, &next) < 0)
+        return -1;
+    /* A discard can end that while the host stands still, so it is looked at again. */
+    return file_replace(path_join(place->home, "stamp"), has_stale ? "" : stamp) < 0 ? -1 : 1;
 }
 
 int base_follow(const struct git_place *place, const struct masks *masks, const char *ignore_file)
@@ -278,12 +245,11 @@ int base_follow(const struct git_place *place, const struct masks *masks, const 
     const char *settings = mirror_update_settings(&mirror, place, masks, ignore_file);
     const char *stamp = text_format("%s %s %s", path_name(mirror.path), stamp_text(&host),
                                     settings ? settings : "");
-    const char *stored = path_join(place->home, "stamp");
-    if (has_base && stamp_is_stored(stored, stamp))
+    if (has_base && stamp_is_stored(path_join(place->home, "stamp"), stamp))
         return FOLLOWING_UNCHANGED;
-    int followed = follow_refs(place, &unit, &mirror, masks);
+    int followed = follow_refs(place, &unit, &mirror, masks, stamp);
     if (followed > 0)
-        return file_replace(stored, stamp) < 0 ? -1 : FOLLOWING_CHANGED;
+        return FOLLOWING_CHANGED;
     const char *failure = error_message();
     if (assemble(place, place->base, path_join(mirror.path, "interpose")) < 0 || install(place) < 0)
         return -1;

@@ -3,6 +3,7 @@
 
 #include "copy.h"
 #include "sentry/host/git/overlay/stamp.h"
+#include "tracked.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -53,6 +54,21 @@ static bool is_masked_somewhere(const struct history *history, const char *path)
     return false;
 }
 
+/* A tracked .env is shown again once its edits are stashed, and the stash must not be. */
+static bool is_masked_by_name(const struct history *history, const char *name)
+{
+    const struct git_repository *repository = history->repository;
+    for (size_t i = 0; i < repository->checkout_count && !git_names_example(name); i++) {
+        const struct git_checkout *checkout = &repository->checkouts[i];
+        const struct mask_rule *rule =
+            checkout->is_inside ? masks_find(history->masks, path_join(checkout->work_tree, name))
+                                : NULL;
+        if (rule && rule->style == MASK_ALL)
+            return true;
+    }
+    return false;
+}
+
 int history_has_secret(const struct history *history, const struct strings *range)
 {
     struct strings commits;
@@ -64,7 +80,9 @@ int history_has_secret(const struct history *history, const struct strings *rang
     if (git_examine_commits(&history->git, &commits, &found) < 0)
         return -1;
     for (size_t i = 0; i < found.count; i++) {
-        if (!text_equal(found.items[i].after, GIT_NO_ENTRY) &&
+        if (text_equal(found.items[i].after, GIT_NO_ENTRY))
+            continue;
+        if (is_masked_by_name(history, found.items[i].path) ||
             is_masked_somewhere(history, found.items[i].path))
             return 1;
     }

@@ -244,6 +244,21 @@ static int write_index(const struct build *build, struct git_checkout *checkout,
     return file < 0 || fsync(file) < 0 ? error_set_errno("write", copy) : 0;
 }
 
+/* An autostash, like any stash, may hold a masked file. */
+static void keep_harmless_operation(const struct build *build, struct git_checkout *checkout)
+{
+    const struct git_table all = checkout->operation;
+    checkout->operation = (struct git_table){0};
+    for (size_t i = 0; checkout->is_inside && i < all.count; i++) {
+        struct strings ids = {0};
+        git_add_checkout_ids(&ids, &(struct git_checkout){.operation = {&all.items[i], 1}});
+        bool is_known = !ids.count || git_keep_existing(&build->history.git, &ids) == 0;
+        struct strings range = git_range(&ids, &build->repository->complete);
+        if (is_known && (!ids.count || history_has_secret(&build->history, &range) == 0))
+            git_table_add(&checkout->operation, all.items[i].name, all.items[i].value, "");
+    }
+}
+
 static int write_checkout(const struct build *build, struct git_checkout *checkout)
 {
     const char *from = git_path(build->place->common, checkout->directory);
@@ -259,8 +274,7 @@ static int write_checkout(const struct build *build, struct git_checkout *checko
          (checkout->is_inside ? git_copy_tree(path_join(from, "locked"), path_join(to, "locked"))
                               : write_text(path_join(to, "locked"), "outside the sandbox")) < 0))
         return -1;
-    if (!checkout->is_inside)
-        checkout->operation = (struct git_table){0};
+    keep_harmless_operation(build, checkout);
     for (size_t i = 0; i < checkout->operation.count; i++) {
         const struct git_entry *file = &checkout->operation.items[i];
         if (write_text(path_join(to, file->name), file->value) < 0)

@@ -268,8 +268,7 @@ void arrivals_examine(struct incoming_repository *repository)
     struct examination examination = {.repository = repository};
     git_add_tips(&examination.known, repository->host);
     strings_extend(&examination.known, &repository->base->complete);
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (item->repository != repository || item->kind == ITEM_WORKTREE ||
             item->verdict == VERDICT_DONE)
             continue;

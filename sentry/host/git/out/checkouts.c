@@ -205,8 +205,7 @@ void checkouts_plan(struct incoming_repository *repository)
     } while (protect_branches_in_use(repository));
     for (size_t i = 0; i < repository->checkout_count; i++)
         add_items(repository, &repository->checkouts[i]);
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (item->kind == ITEM_REF && text_equal(item->before, item->after))
             item->verdict = VERDICT_DONE;
     }

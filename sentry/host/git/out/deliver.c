@@ -2,6 +2,7 @@
 #include "deliver.h"
 
 #include "sentry/host/git/overlay/drop.h"
+#include "sentry/host/git/overlay/durable.h"
 #include "staging.h"
 
 #include <string.h>
@@ -38,8 +39,7 @@ static struct git host_git(const struct incoming_repository *repository)
 
 static void plan_refs(const struct incoming_repository *repository, struct git_steps *steps)
 {
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         bool is_stash = is_approved(item, repository, ITEM_STASH);
         struct git_step step = step_in(repository, is_stash ? STEP_STASH : STEP_REF);
         step.name = is_stash ? item->message : item->target;
@@ -100,8 +100,7 @@ static int plan_checkout(struct delivery *delivery, const struct incoming_reposi
 static int add_dropped(const struct incoming_repository *repository, struct git_table *candidates)
 {
     const struct git git = host_git(repository);
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (!is_approved(item, repository, ITEM_REF) || (*item->after && !item->rewinds))
             continue;
         if (!*item->after && text_after(item->name, "refs/heads/") &&
@@ -118,8 +117,7 @@ static struct strings tips_after(const struct incoming_repository *repository)
     struct strings tips = {0};
     const struct git_table *refs = &repository->host->refs;
     struct strings moved = {0};
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (item->repository == repository && git_is_id(item->after) &&
             item->verdict != VERDICT_FAILED)
             strings_add(&tips, item->after);
@@ -242,8 +240,7 @@ int delivery_plan(struct incoming *incoming, struct delivery *delivery)
 static int add_objects(const struct incoming_repository *repository, const struct git_table *kept)
 {
     struct strings wanted = {0};
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (item->repository != repository || item->verdict != VERDICT_APPROVED)
             continue;
         const char *tip = item->kind == ITEM_HEAD ? item->checkout->guest->commit : item->after;
@@ -261,19 +258,21 @@ static int add_objects(const struct incoming_repository *repository, const struc
         git_path(repository->incoming->place->common, repository->guest->directory), "objects");
     struct git git = host_git(repository);
     git = git_with_objects(&git, objects, path_join(repository->objects.directory, "objects"));
-    return !range.count || GIT_FEED(&git, &range, '\n', "pack-objects", "--quiet", "--revs",
-                                    "--non-empty", "--delta-base-offset",
-                                    repository->host->is_partial ? "--missing=allow-promisor"
-                                                                 : "--missing=error",
-                                    path_join(objects, "pack/pack"))
-               ? 0
-               : -1;
+    if (range.count &&
+        !GIT_FEED(&git, &range, '\n', "pack-objects", "--quiet", "--revs", "--non-empty",
+                  "--delta-base-offset",
+                  repository->host->is_partial ? "--missing=allow-promisor" : "--missing=error",
+                  path_join(objects, "pack/pack")))
+        return -1;
+    return durable_sync(path_join(objects, "pack"));
 }
 
 static int log_kept(const struct incoming_repository *repository, const struct git_table *kept)
 {
     struct git git = host_git(repository);
-    if (kept->count && git_disable_drivers(&git) < 0)
+    if (!kept->count)
+        return 0;
+    if (git_disable_drivers(&git) < 0)
         return -1;
     for (size_t i = 0; i < kept->count; i++) {
         const char *message = text_format("-m%s: %.1000s", repository->incoming->place->store->name,
@@ -282,7 +281,8 @@ static int log_kept(const struct incoming_repository *repository, const struct g
                  kept->items[i].name))
             return -1;
     }
-    return 0;
+    git_add_ref_to_sync(git.directory, GIT_KEEPING_REF);
+    return durable_sync(git.directory);
 }
 
 static void rebase_checkout(const struct incoming_repository *repository,
@@ -305,8 +305,7 @@ static void rebase_checkout(const struct incoming_repository *repository,
 /* What has arrived is now common to both sides, and the host is free to change it. */
 static int advance_base(struct incoming *incoming)
 {
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         struct git_repository *base = item->repository->base;
         if (item->verdict != VERDICT_DONE || item_is_aside(item))
             continue;
@@ -355,8 +354,7 @@ int delivery_carry_out(const struct delivery *delivery, const char *keep)
          git_steps_store(path_join(keep, GIT_KEPT_STEPS), &delivery->steps) < 0))
         return -1;
     const char *failure = change_host(delivery) < 0 ? error_message() : NULL;
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         if (item->verdict != VERDICT_APPROVED)
             continue;
         item->verdict = failure ? VERDICT_FAILED : VERDICT_DONE;

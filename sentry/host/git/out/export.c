@@ -1,6 +1,8 @@
 /* See export.h. Its directory has the state, and a quarantine for each repository, by number. */
 #include "export.h"
 
+#include "sentry/host/git/in/copy.h"
+#include "sentry/host/git/overlay/durable.h"
 #include "sentry/host/review/files/tree.h"
 #include "sentry/host/run/machine.h"
 #include "sentry/host/run/sandbox.h"
@@ -115,10 +117,10 @@ static int create_quarantine(const struct git_place *place, const struct git_rep
     if (directory_create(path_join(path, "refs")) < 0 ||
         directory_create(path_join(path, "objects/pack")) < 0 ||
         directory_create(path_join(path, "objects/info")) < 0 ||
-        file_replace(path_join(path, "HEAD"), GIT_SYMBOLIC "refs/heads/none\n") < 0 ||
-        file_replace(path_join(path, "config"), config) < 0)
+        write_text(path_join(path, "HEAD"), GIT_SYMBOLIC "refs/heads/none\n") < 0 ||
+        write_text(path_join(path, "config"), config) < 0)
         return -1;
-    return file_replace(path_join(path, "objects/info/alternates"), alternates);
+    return write_text(path_join(path, "objects/info/alternates"), alternates);
 }
 
 struct git git_export_open(const struct git_export *export, const struct git_place *place,
@@ -172,6 +174,9 @@ static int make(const struct git_place *place, const struct git_state *base,
             return -1;
     }
     if (tree_remove(AT_FDCWD, path) < 0)
+        return -1;
+    durable_add_directories(export->directory);
+    if (durable_sync(export->directory) < 0)
         return -1;
     return git_state_store(path_join(export->directory, EXPORT_STATE), &export->state);
 }

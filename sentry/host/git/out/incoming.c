@@ -109,6 +109,9 @@ void incoming_settle(struct incoming *incoming)
             struct item *from = left ? item_of_ref(repository, left) : NULL;
             wait_for_pointer(incoming, checkout);
             wait_for(checkout->head, to);
+            /* A rebase detaches HEAD, which means nothing without it. */
+            if (git_is_id(checkout->guest->head) && checkout->guest->operation.count)
+                wait_for(checkout->head, checkout->index);
             wait_for(checkout->index, to);
             wait_for(checkout->index, checkout->head);
             if (from != to)
@@ -124,7 +127,7 @@ bool incoming_stays(const struct incoming *incoming)
 {
     bool stays = incoming->failure || incoming->keeps_files || !incoming->choices.is_selected;
     ITEMS_FOR_EACH(item, incoming)
-    stays |= item->verdict != VERDICT_APPROVED && item->verdict != VERDICT_DONE;
+        stays |= item->verdict != VERDICT_APPROVED && item->verdict != VERDICT_DONE;
     return stays;
 }
 

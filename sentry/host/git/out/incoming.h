@@ -70,6 +70,7 @@ struct incoming_repository {
     struct git objects; /* the quarantine */
     struct incoming_checkout *checkouts;
     size_t checkout_count;
+    struct strings overruled; /* branches that the sandbox rewound or deleted, and the host moved */
 };
 
 /* What the user asked of apply. */

@@ -22,8 +22,7 @@ struct item *item_add(struct incoming_repository *repository, enum item_kind kin
 
 struct item *item_of_ref(const struct incoming_repository *repository, const char *name)
 {
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (item->repository == repository && item->kind == ITEM_REF &&
             text_equal(item->name, name))
             return item;
@@ -146,8 +145,12 @@ static void plan_ref(struct incoming_repository *repository, const char *name)
         text_after(guest, GIT_SYMBOLIC))
         return;
     enum outcome outcome = judge_ref(repository, name, base, host, guest);
-    if (outcome == OUTCOME_NOTHING)
+    if (outcome == OUTCOME_NOTHING) {
+        if (!text_equal(host, guest) && text_after(name, "refs/heads/") &&
+            git_contains(repository, base, guest))
+            strings_add(&repository->overruled, git_short_name(name));
         return;
+    }
     struct item *item = item_add(repository, ITEM_REF, name);
     item->before = host;
     item->after = guest;
@@ -173,8 +176,7 @@ int refs_plan(struct incoming_repository *repository)
         return error_set("the sandbox changed over %d refs; delete some in it", REFS_MAX);
     for (size_t i = 0; i < names.count; i++)
         plan_ref(repository, names.items[i]);
-    ITEMS_FOR_EACH(item, repository->incoming)
-    {
+    ITEMS_FOR_EACH(item, repository->incoming) {
         if (item->repository == repository && !*item->before && !item_is_aside(item) &&
             is_blocked(repository, item->name))
             ref_set_aside(item);

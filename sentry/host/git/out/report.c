@@ -1,6 +1,7 @@
 /* See report.h. docs/review.md describes the JSON, which scripts rely on: add, never rename. */
 #include "report.h"
 
+#include "sentry/host/review/changes/summary.h"
 #include "staging.h"
 
 #include <string.h>
@@ -15,7 +16,7 @@ bool incoming_has_news(const struct incoming *incoming)
 {
     bool any = incoming->failure || incoming->keeps_files;
     ITEMS_FOR_EACH(item, incoming)
-    any |= item->verdict != VERDICT_DONE;
+        any |= item->verdict != VERDICT_DONE;
     return any;
 }
 
@@ -118,7 +119,7 @@ void incoming_print(const struct output *output, const char *margin,
 {
     bool any = incoming->failure;
     ITEMS_FOR_EACH(item, incoming)
-    any |= !remaining || item->verdict != VERDICT_DONE;
+        any |= !remaining || item->verdict != VERDICT_DONE;
     if (!any)
         return;
     output_line(output, COLOUR_BOLD, "%sGit:", margin);
@@ -126,8 +127,7 @@ void incoming_print(const struct output *output, const char *margin,
         output_line(output, COLOUR_RED, "%s  It stays in the overlay (discard .git drops it): %s",
                     margin, incoming->failure);
     size_t plain = 0;
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         if (remaining && item->verdict == VERDICT_DONE)
             continue;
         bool is_plain = item->kind == ITEM_REF && item->verdict == VERDICT_APPROVED &&
@@ -265,8 +265,7 @@ struct strings incoming_json(const struct incoming *incoming)
     const struct item failure = {ITEM_HEAD, .verdict = VERDICT_FAILED, .reason = incoming->failure};
     if (incoming->failure)
         strings_add(&members, json_of(incoming->place, "", &failure));
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         const char *directory =
             item->checkout ? item->checkout->guest->directory : item->repository->guest->directory;
         if (item->verdict != VERDICT_UNSELECTED &&
@@ -283,6 +282,38 @@ static const char *git_command(const struct incoming_checkout *checkout)
     return is_here ? "git" : text_format("git -C %s", text_quote(checkout->work_tree));
 }
 
+/* git refuses a merge over a staged change, or over an edited or untracked file that it brings. */
+static const char *merge_command(const struct incoming_repository *repository,
+                                 const struct incoming_checkout *checkout, const struct item *item,
+                                 const char *branch)
+{
+    struct strings brought = {0};
+    for (size_t i = 0; item && i < item->arrival_count; i++)
+        strings_add(&brought, item->arrivals[i].difference.path);
+    paths_sort(&brought);
+    struct git git = git_in(repository->incoming->place->common, repository->host, checkout->host);
+    struct git_output *output =
+        git_disable_drivers(&git) < 0
+            ? NULL
+            : GIT(&git, "ls-files", "-z", "-t", "--modified", "--others", "--exclude-standard");
+    struct strings lines = output ? git_output_split(output, '\0') : (struct strings){0};
+    struct strings untracked = {0};
+    bool stashes = checkout->host->staged.count > 0;
+    for (size_t i = 0; i < lines.count; i++) {
+        if (strlen(lines.items[i]) <= 2 || !paths_contain(&brought, lines.items[i] + 2))
+            continue;
+        stashes = true;
+        if (*lines.items[i] == '?')
+            strings_add(&untracked, text_quote(text_format(":/%s", lines.items[i] + 2)));
+    }
+    const char *git_word = git_command(checkout);
+    return text_format("%s%s merge %s%s",
+                       untracked.count
+                           ? text_format("%s add %s && ", git_word, strings_join(&untracked, " "))
+                           : "",
+                       git_word, text_quote(branch), stashes ? " --autostash" : "");
+}
+
 static void advise_aside(const struct item *item)
 {
     const struct incoming_repository *repository = item->repository;
@@ -291,8 +322,9 @@ static void advise_aside(const struct item *item)
         const struct incoming_checkout *checkout = &repository->checkouts[i];
         if (text_equal(checkout_head_after(checkout), text_format(GIT_SYMBOLIC "%s", item->name))) {
             notice("%s cannot simply move to the sandbox's commits, so they are on %s; merge them "
-                   "with: %s merge %s",
-                   git_short_name(item->name), aside, git_command(checkout), text_quote(aside));
+                   "with: %s",
+                   git_short_name(item->name), aside,
+                   merge_command(repository, checkout, item, aside));
             return;
         }
     }
@@ -301,8 +333,7 @@ static void advise_aside(const struct item *item)
 
 void incoming_advise(const struct incoming *incoming)
 {
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         if (item->verdict == VERDICT_DONE && item_is_aside(item))
             advise_aside(item);
         if (item->verdict == VERDICT_DONE && item->kind == ITEM_HEAD && *item->before)
@@ -312,16 +343,20 @@ void incoming_advise(const struct incoming *incoming)
     }
     for (size_t i = 0; i < incoming->repository_count; i++) {
         const struct incoming_repository *repository = &incoming->repositories[i];
+        if (repository->overruled.count)
+            notice("the sandbox rewound or deleted %s, which you have moved since; yours stays",
+                   summary_name_some(&repository->overruled));
         for (size_t j = 0; j < repository->checkout_count; j++) {
             const struct incoming_checkout *checkout = &repository->checkouts[j];
             const char *branch = text_after(checkout->guest->head, GIT_SYMBOLIC);
             const struct item *item = branch ? item_of_ref(repository, branch) : NULL;
             if (checkout->relation == RELATION_APART && branch && *checkout->host->head &&
+                !text_equal(checkout->host->head, checkout->guest->head) &&
                 (!item || (item->verdict == VERDICT_DONE && !item_is_aside(item))))
                 notice("this checkout has moved on, and stays on %s; the sandbox's work is on %s: "
-                       "%s merge %s",
+                       "%s",
                        git_short_name(checkout->host->head), git_short_name(branch),
-                       git_command(checkout), text_quote(git_short_name(branch)));
+                       merge_command(repository, checkout, item, git_short_name(branch)));
         }
     }
 }

@@ -5,6 +5,7 @@
 #include "sentry/host/git/in/copy.h"
 #include "sentry/host/git/index.h"
 #include "sentry/host/git/layout.h"
+#include "sentry/host/git/overlay/durable.h"
 #include "sentry/host/review/files/tree.h"
 
 #include <errno.h>
@@ -40,9 +41,11 @@ int git_steps_check_locks(const struct git_place *place, const struct git_steps 
         if (i && text_equal(step->directory, step[-1].directory))
             continue;
         const char *lock = path_join(git_path(place->common, step->directory), "index.lock");
-        if (access(lock, F_OK) == 0)
-            return error_set("another git command is at work; let it end, or remove %s if it has",
-                             lock);
+        if (access(lock, F_OK) < 0)
+            continue;
+        errno = EBUSY;
+        return error_set("another git command is at work; let it end, or remove %s if it has",
+                         lock);
     }
     return 0;
 }
@@ -193,6 +196,34 @@ static int set_stashes(const struct group *group)
     return 0;
 }
 
+void git_add_ref_to_sync(const char *directory, const char *name)
+{
+    const char *common = workspace_git_common(directory);
+    const char *top = common && text_after(name, "refs/") ? common : directory;
+    durable_add_path(top, name);
+    durable_add_path(top, path_join("logs", name));
+    durable_add_path(top, "reftable");
+}
+
+/* The next kind of step relies on this one, and the overlay lets go after the last. */
+static int sync_group(const struct group *group)
+{
+    const char *directory = group->git.directory;
+    for (const struct git_step *step = group->first; step != group->end; step++) {
+        if (step->kind == STEP_REF || step->kind == STEP_STASH)
+            git_add_ref_to_sync(directory, step->kind == STEP_REF ? step->name : "refs/stash");
+        else if (step->kind == STEP_OPERATION)
+            durable_add_path(directory, step->name);
+    }
+    if (group->first->kind <= STEP_WORKTREE) {
+        durable_add_directories(directory);
+        durable_add_path(path_parent(directory), path_join(path_name(directory), "config"));
+    }
+    if (group->first->kind != STEP_ENTRY)
+        git_add_ref_to_sync(directory, "HEAD");
+    return durable_sync(directory);
+}
+
 int git_steps_take(const struct git_place *place, const struct git_steps *steps,
                    enum step_kind first, enum step_kind last)
 {
@@ -216,7 +247,7 @@ int git_steps_take(const struct git_place *place, const struct git_steps *steps,
                     return -1;
                 group.git = git;
             }
-            if (takers[kind](&group) < 0)
+            if (takers[kind](&group) < 0 || sync_group(&group) < 0)
                 return -1;
         }
     }
@@ -236,7 +267,10 @@ int git_steps_store(const char *path, const struct git_steps *steps)
                                       step->after};
         strings_extend(&fields, &(struct strings){record, FIELDS});
     }
-    return list_file_write(path, HEADER, &fields);
+    if (list_file_write(path, HEADER, &fields) < 0)
+        return -1;
+    durable_add_path(path_parent(path), path_name(path));
+    return durable_sync(path_parent(path_parent(path)));
 }
 
 static int read_index(const struct git *git, struct git_table *entries)
@@ -310,9 +344,11 @@ int git_steps_load_reverse(const struct git_place *place, const char *path, stru
         const char *present = present_value(&host, &step, &index);
         if (present && text_equal(present, step.after))
             continue;
-        if (present && !text_equal(present, step.before))
+        if (present && !text_equal(present, step.before)) {
+            errno = ESTALE;
             return error_set("the host has changed %s%s since",
                              step.kind == STEP_ENTRY ? "what is staged of " : "", step.name);
+        }
         git_steps_add(steps, step);
     }
     return git_steps_check_locks(place, steps);

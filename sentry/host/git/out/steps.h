@@ -36,9 +36,11 @@ struct git_steps {
 };
 
 void git_steps_add(struct git_steps *steps, struct git_step step);
-/* Fails if a git command holds an index that they would change. */
+/* Adds a ref of that git directory, and its reflog, to the batch of durable.h. */
+void git_add_ref_to_sync(const char *directory, const char *name);
+/* Fails with EBUSY if a git command holds an index that they would change. */
 MUST_CHECK int git_steps_check_locks(const struct git_place *place, const struct git_steps *steps);
-/* Takes those of the kinds from first to last. */
+/* Takes those of the kinds from first to last, and syncs them. */
 MUST_CHECK int git_steps_take(const struct git_place *place, const struct git_steps *steps,
                               enum step_kind first, enum step_kind last);
 

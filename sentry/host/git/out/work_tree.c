@@ -59,8 +59,7 @@ void work_tree_match_arrivals(const struct incoming_repository *repository)
     for (size_t i = 0; i < repository->checkout_count; i++) {
         const struct incoming_checkout *checkout = &repository->checkouts[i];
         struct strings names = {0};
-        ITEMS_FOR_EACH(item, repository->incoming)
-        {
+        ITEMS_FOR_EACH(item, repository->incoming) {
             for (size_t j = 0; item->repository == repository && j < item->arrival_count; j++)
                 strings_add(&names, git_path(checkout->prefix, item->arrivals[j].difference.path));
         }
@@ -70,8 +69,7 @@ void work_tree_match_arrivals(const struct incoming_repository *repository)
             git_table_add(&paths, names.items[j], "", "");
         git_table_sort(&paths);
         read_values(repository, &paths);
-        ITEMS_FOR_EACH(item, repository->incoming)
-        {
+        ITEMS_FOR_EACH(item, repository->incoming) {
             for (size_t j = 0; item->repository == repository && j < item->arrival_count; j++) {
                 const struct git_difference *difference = &item->arrivals[j].difference;
                 item->arrivals[j].is_in_patch |= text_equal(
@@ -139,7 +137,8 @@ static const char *advice_for(const struct incoming_repository *repository,
 {
     const char *branch = text_after(checkout->guest->head, GIT_SYMBOLIC);
     const struct item *item = branch ? item_of_ref(repository, branch) : NULL;
-    return text_format("uncommitted on %s, which is not merged or checked out here",
+    return text_format("uncommitted on %s, which is not merged or checked out here; after a squash "
+                       "or a cherry-pick, discard .git",
                        git_short_name(item ? item->target : checkout->guest->head));
 }
 
@@ -184,7 +183,8 @@ static void decide_apart(struct incoming_repository *repository,
             continue;
         }
         incoming->keeps_files |= !change->masked;
-        if (change->verdict == VERDICT_APPROVED || change->verdict == VERDICT_CONFLICT) {
+        if ((change->verdict == VERDICT_APPROVED || change->verdict == VERDICT_CONFLICT) &&
+            !selection_covers(&incoming->choices.overwritten, change->path)) {
             change->verdict = VERDICT_WAITING;
             change->reason = advice;
         }
@@ -209,7 +209,8 @@ static void decide_merged(struct incoming_repository *repository,
         }
         const struct git_entry *entry = git_table_find(paths, change->path);
         struct strings ids = {0};
-        if (entry && change_host_differs(change))
+        /* Even if the host has not written since: the guest's git may have put its commit back. */
+        if (entry && (S_ISREG(change->mode) || change_host_differs(change)))
             git_add_staged_ids(&ids, entry->before);
         const struct git_output *base =
             ids.count ? GIT(&repository->objects, "cat-file", "blob", ids.items[0]) : NULL;
@@ -226,51 +227,55 @@ static void decide_merged(struct incoming_repository *repository,
     }
 }
 
-/* Whether the host's file is what its commit has, so that the file's change is that commit's. */
-static bool host_has_committed(const struct incoming_repository *repository, const char *path,
-                               const char *value)
-{
-    struct strings ids = {0};
-    git_add_staged_ids(&ids, value);
-    const char *file = path_join(repository->incoming->files->place.host, path);
-    const struct git_output *id =
-        ids.count && S_ISREG(changes_type(repository->incoming->files, SIDE_HOST, path))
-            ? GIT(&repository->objects, "hash-object", "--no-filters", "--", file)
-            : NULL;
-    return id && text_equal(text_trim(id->bytes), ids.items[0]);
-}
-
-/*
- * A file that the guest edited before it first looked at git may hide a commit that the host made
- * between the two. The guest's commit of that file then takes the host's edit back.
- */
+/* See in/hidden.h. */
 static void refuse_stale_commits(struct incoming_repository *repository,
                                  const struct incoming_checkout *checkout)
 {
-    struct incoming *incoming = repository->incoming;
+    const struct git_choices *choices = &repository->incoming->choices;
+    ITEMS_FOR_EACH(item, repository->incoming) {
+        for (size_t i = 0; item->repository == repository && i < item->arrival_count; i++) {
+            const char *name = item->arrivals[i].difference.path;
+            const char *path = git_path(checkout->prefix, name);
+            if (item->verdict != VERDICT_APPROVED ||
+                !git_table_find(&checkout->base->stale, name) || choices->overwrites ||
+                selection_covers(&choices->overwritten, path))
+                continue;
+            item->verdict = VERDICT_CONFLICT;
+            item->reason = text_format("it undoes the host's commit of %s, which the overlay hid; "
+                                       "discard .git drops it and keeps the files",
+                                       path);
+        }
+    }
+}
+
+/* Another branch's files would pass for edits to the one that stays checked out. */
+static void wait_for_head(const struct incoming_repository *repository,
+                          const struct incoming_checkout *checkout)
+{
+    const struct incoming *incoming = repository->incoming;
+    const struct item *head = checkout->head;
+    if (!head || head->verdict == VERDICT_APPROVED || head->verdict == VERDICT_DONE)
+        return;
+    /* They are such edits if the sandbox made its branch from that one. */
     const char *branch = text_after(checkout->guest->head, GIT_SYMBOLIC);
-    struct item *item = branch ? item_of_ref(repository, branch) : checkout->head;
-    for (size_t i = 0; item && item->verdict == VERDICT_APPROVED && i < item->arrival_count; i++) {
-        const struct git_difference *difference = &item->arrivals[i].difference;
-        const struct change *change =
-            changes_find(incoming->files, git_path(checkout->prefix, difference->path));
-        if (incoming->choices.overwrites || !change || !change->base ||
-            !change_host_differs(change) ||
-            selection_covers(&incoming->choices.overwritten, change->path) ||
-            !text_equal(checkout->base->commit, checkout->host->commit) ||
-            !host_has_committed(repository, change->path, difference->before))
+    if (branch && item_of_ref(repository, branch) &&
+        git_contains(repository, checkout->guest->commit, checkout->host->commit))
+        return;
+    CHANGES_FOR_EACH(change, incoming->files) {
+        if (change->verdict != VERDICT_APPROVED || !owns(incoming, checkout, change))
             continue;
-        item->verdict = VERDICT_CONFLICT;
-        item->reason =
-            text_format("it undoes the host's commit of %s, which the overlay hid", change->path);
+        change->verdict = VERDICT_WAITING;
+        change->reason = text_format("it waits for %s", head->name);
     }
 }
 
 int work_tree_decide(struct incoming_repository *repository, struct incoming_checkout *checkout)
 {
+    refuse_stale_commits(repository, checkout);
+    incoming_settle(repository->incoming);
     if (checkout->relation == RELATION_TOGETHER &&
         !text_equal(checkout->host->commit, checkout->guest->commit)) {
-        refuse_stale_commits(repository, checkout);
+        wait_for_head(repository, checkout);
         return 0;
     }
     struct git_table paths = {0};

@@ -7,6 +7,7 @@
  */
 #include "drop.h"
 
+#include "durable.h"
 #include "sentry/host/git/in/copy.h"
 #include "sentry/host/review/changes/records.h"
 
@@ -16,6 +17,8 @@
 #include <unistd.h>
 
 #define LEFT "left"
+#define ENTRIES "entries"
+#define ENTRIES_HEADER "interpose git entries 1"
 
 static int load_journal(const char *layer, struct overlay_journal *journal)
 {
@@ -66,13 +69,37 @@ static void open_upper(const char *layer, struct tree *upper)
                openat(directory, OVERLAY_UPPER, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
+static struct strings entries_of(const struct git_place *place, const struct git_unit *unit)
+{
+    struct strings whole = {0};
+    strings_add(&whole, place->within);
+    return unit->is_replaced ? whole : unit->entries;
+}
+
+static int list_entries(const struct git_place *place, const struct git_unit *unit,
+                        const char *keep)
+{
+    struct strings entries = entries_of(place, unit);
+    if (directory_create(keep) < 0 ||
+        list_file_write(path_join(keep, ENTRIES), ENTRIES_HEADER, &entries) < 0)
+        return -1;
+    durable_add_path(keep, ENTRIES);
+    return durable_sync(path_parent(keep));
+}
+
+/* Where the unit's entries are, or were. */
+static int sync_entries(const struct git_place *place, const char *layer)
+{
+    durable_add_path(layer, git_path(OVERLAY_UPPER, place->within));
+    return durable_sync(place->home);
+}
+
 static int move_entries(const struct git_place *place, const struct git_unit *unit,
                         const char *keep)
 {
     CLEANUP(tree_close) struct tree upper;
     open_upper(place->layer, &upper);
-    const char *whole = place->within;
-    struct strings entries = unit->is_replaced ? (struct strings){&whole, 1} : unit->entries;
+    struct strings entries = entries_of(place, unit);
     for (size_t i = 0; i < entries.count; i++) {
         const char *path = entries.items[i];
         const char *kept = keep ? text_format("%s/" OVERLAY_UPPER "/%s", keep, path) : NULL;
@@ -90,8 +117,7 @@ static int move_entries(const struct git_place *place, const struct git_unit *un
         while (*path && unlinkat(tree_parent(&upper, path), path_name(path), AT_REMOVEDIR) == 0)
             path = path_directory(path);
     }
-    return keep ? list_file_write(path_join(keep, "entries"), "interpose git entries 1", &entries)
-                : 0;
+    return keep && sync_entries(place, keep) < 0 ? -1 : sync_entries(place, place->layer);
 }
 
 static int move_or_remove(const char *path, const char *keep, const char *name)
@@ -113,6 +139,16 @@ static int remove_traces(const struct git_place *place)
     return 0;
 }
 
+static int finish_drop(const struct git_place *place, const struct git_unit *unit, const char *keep)
+{
+    if (remove_traces(place) < 0 || move_entries(place, unit, keep) < 0 ||
+        move_records(place, unit, keep) < 0 || move_or_remove(place->lower, keep, "base") < 0 ||
+        move_or_remove(path_join(place->home, LEFT), keep, LEFT) < 0 ||
+        move_or_remove(path_join(place->home, GIT_DROPPING), keep, "state") < 0)
+        return -1;
+    return durable_sync(place->home);
+}
+
 int git_unit_drop(const struct git_place *place, const char *keep)
 {
     const char *marker = path_join(place->home, GIT_DROPPING);
@@ -123,21 +159,23 @@ int git_unit_drop(const struct git_place *place, const char *keep)
         return 0;
     CLOSED int lock = git_lock_directory(place->home);
     keep = git_unit_exists(&unit) ? keep : NULL;
-    if (lock < 0 || (keep && directory_create(keep) < 0))
+    if (lock < 0 || (keep && list_entries(place, &unit, keep) < 0))
         return -1;
     if (rename(place->state, marker) < 0 && access(marker, F_OK) < 0 &&
         file_replace(marker, "") < 0)
         return -1;
-    if (remove_traces(place) < 0 || move_entries(place, &unit, keep) < 0 ||
-        move_records(place, &unit, keep) < 0 || move_or_remove(place->lower, keep, "base") < 0 ||
-        move_or_remove(path_join(place->home, LEFT), keep, LEFT) < 0)
-        return -1;
-    return move_or_remove(marker, keep, "state");
+    return durable_sync(place->home) < 0 ? -1 : finish_drop(place, &unit, keep);
 }
 
-int git_unit_finish_drop(const struct git_place *place)
+int git_unit_finish_drop(const struct git_place *place, const char *keep)
 {
-    return access(path_join(place->home, GIT_DROPPING), F_OK) == 0 ? git_unit_drop(place, NULL) : 0;
+    if (access(path_join(place->home, GIT_DROPPING), F_OK) < 0)
+        return 0;
+    CLOSED int lock = git_lock_directory(place->home);
+    struct git_unit unit;
+    if (lock < 0 || git_unit_list(place, &unit) < 0)
+        return -1;
+    return finish_drop(place, &unit, access(path_join(keep, ENTRIES), F_OK) == 0 ? keep : NULL);
 }
 
 int git_unit_keep_state(const struct git_place *place, const char *keep)
@@ -154,8 +192,14 @@ bool git_unit_was_left(const struct git_place *place)
 
 static bool holds_unit(const char *keep)
 {
-    return access(path_join(keep, "entries"), F_OK) == 0 &&
+    return access(path_join(keep, ENTRIES), F_OK) == 0 &&
            access(path_join(keep, "state"), F_OK) == 0;
+}
+
+/* What the sandbox has done since an apply rests on it, so only the base's state has to go back. */
+static bool was_applied(const char *keep)
+{
+    return access(path_join(keep, GIT_KEPT_STEPS), F_OK) == 0;
 }
 
 int git_unit_check_restore(const struct git_place *place, const char *keep)
@@ -168,7 +212,7 @@ int git_unit_check_restore(const struct git_place *place, const char *keep)
         return 0;
     if (git_unit_find(place, &unit) < 0)
         return -1;
-    return unit.has_refs || unit.is_replaced
+    return (unit.has_refs && !was_applied(keep)) || unit.is_replaced
                ? error_set("the sandbox has made git changes since; apply or discard .git first")
                : 0;
 }
@@ -176,7 +220,7 @@ int git_unit_check_restore(const struct git_place *place, const char *keep)
 static int restore_entries(const struct git_place *place, const char *keep)
 {
     struct strings entries;
-    if (list_file_load(path_join(keep, "entries"), "interpose git entries 1", &entries) < 0 ||
+    if (list_file_load(path_join(keep, ENTRIES), ENTRIES_HEADER, &entries) < 0 ||
         make_directories(path_join(place->layer, OVERLAY_UPPER)) < 0)
         return -1;
     CLEANUP(tree_close) struct tree upper;
@@ -214,7 +258,10 @@ int git_unit_restore(const struct git_place *place, const char *keep)
     struct stat status;
     if (stat(state, &status) < 0)
         return 0;
-    if (holds_unit(keep)) {
+    struct git_unit unit;
+    if (git_unit_find(place, &unit) < 0)
+        return -1;
+    if (holds_unit(keep) && (access(restoring, F_OK) == 0 || !unit.has_refs)) {
         const char *base = path_join(keep, "base");
         if (access(restoring, F_OK) < 0 &&
             (git_unit_drop(place, NULL) < 0 || file_replace(restoring, "") < 0))
@@ -229,6 +276,8 @@ int git_unit_restore(const struct git_place *place, const char *keep)
     if (remove_traces(place) < 0)
         return -1;
     /* It is empty if the overlay had no base yet. */
-    return status.st_size ? move_or_remove(state, place->home, "state")
-                          : tree_remove(AT_FDCWD, place->state);
+    if ((status.st_size ? move_or_remove(state, place->home, "state")
+                        : tree_remove(AT_FDCWD, place->state)) < 0)
+        return -1;
+    return sync_entries(place, place->layer);
 }

@@ -13,7 +13,7 @@
  */
 MUST_CHECK int git_unit_drop(const struct git_place *place, const char *keep);
 /* Finishes a drop that was killed, if there is one. */
-MUST_CHECK int git_unit_finish_drop(const struct git_place *place);
+MUST_CHECK int git_unit_finish_drop(const struct git_place *place, const char *keep);
 /* For an apply that leaves the unit where it is, and changes only what its base is said to hold. */
 MUST_CHECK int git_unit_keep_state(const struct git_place *place, const char *keep);
 /* Whether an apply has left the unit, perhaps until the user has merged it. */

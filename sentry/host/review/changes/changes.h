@@ -149,6 +149,7 @@ struct changes {
     bool damaged; /* records are missing; pruning writes a sound journal */
     struct change **items;
     size_t count;
+    const struct aliases *aliases; /* once aliases_find has searched the workspace */
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): these declare variables. */

@@ -189,6 +189,10 @@ static void search_setting(const char *key, const char *value, void *context)
 
 void aliases_find(struct changes *set, struct aliases *aliases)
 {
+    if (set->aliases) {
+        *aliases = *set->aliases;
+        return;
+    }
     struct search search = {.set = set};
     for (size_t i = 0; i < set->place.git_files.count; i++) {
         search.file = set->place.git_files.items[i];
@@ -211,6 +215,7 @@ void aliases_find(struct changes *set, struct aliases *aliases)
     paths_sort(&search.found);
     aliases->paths = search.found;
     aliases->starts = search.starts;
+    set->aliases = memcpy(allocate(1, sizeof(*aliases)), aliases, sizeof(*aliases));
 }
 
 bool aliases_include(const struct aliases *aliases, const char *path, bool is_link)

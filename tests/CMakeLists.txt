@@ -68,7 +68,7 @@ endforeach()
 # The longest start first, so that no core is idle at the end.
 set_tests_properties(e2e.oci_engines e2e.projects e2e.project_ways e2e.python_suite e2e.toolchains
                      e2e.policy_administrator e2e.git_history e2e.git_property e2e.git_released
-                     PROPERTIES COST 2)
+                     e2e.review_crash e2e.review_power PROPERTIES COST 2)
 
 # These check the build and its scripts, or repeat in another setting what other tests do.
 set_tests_properties(e2e.configure e2e.git_released e2e.install e2e.layout e2e.network_registry

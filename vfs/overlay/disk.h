@@ -249,7 +249,7 @@ MUST_CHECK int journal_note_lower(struct dentry *dentry, uint16_t flags);
 MUST_CHECK int journal_hide(struct dentry *dentry);
 bool journal_is_hidden(const struct dentry *directory, const char *name);
 
-/* masks.c */
+/* vfs/core/masks.c */
 MUST_CHECK int masks_load(void);
 void masks_release(void);
 bool masks_exist(void);

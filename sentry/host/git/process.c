@@ -118,13 +118,15 @@ static struct strings environment_for(const struct git *git)
     return variables;
 }
 
+/* The child never returns, so ASan's marks on its stack would be there for the next one. */
+#define ON_BORROWED_STACK __attribute__((no_sanitize_address))
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define ANSWER(action) BPF_STMT(BPF_RET | BPF_K, action)
 #define REFUSE(number, error) \
     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), ANSWER(SECCOMP_RET_ERRNO | (error))
 
 /* This binds an honest git that hostile settings steer, so it need not list what is allowed. */
-static bool forbid_processes_and_sockets(void)
+ON_BORROWED_STACK static bool forbid_processes_and_sockets(void)
 {
     struct sock_filter rows[] = {
         LOAD(nr),
@@ -155,7 +157,7 @@ struct invocation {
     int error; /* why it did not start */
 };
 
-static int become_git(void *context)
+ON_BORROWED_STACK static int become_git(void *context)
 {
     struct invocation *run = context;
     sigset_t none;

@@ -16,6 +16,7 @@ from harness import TIMEOUT, Case, descendants, remove_tree, wait_until
 
 LOWER, INODE, RENAME = 1, 2, 3
 HIDDEN, MASKED, MODE = 2, 4, 8
+ALL_CRASH_POINTS = os.environ.get("INTERPOSE_CRASH_POINTS") == "all"
 TRACED = {"ASAN_OPTIONS": "detect_leaks=0"}  # LeakSanitizer needs ptrace for itself
 LINES = "".join(f"line {number}\n" for number in range(1, 41))
 LISTING = """

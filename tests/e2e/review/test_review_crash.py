@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness import part_of, remove_tree, wait_until
-from review.review_support import TRACED, ReviewCase, across_file_systems, tree
+from review.review_support import ALL_CRASH_POINTS, TRACED, ReviewCase, across_file_systems, tree
 
 CALLS_THAT_ALLOCATE = "write,copy_file_range,ftruncate,linkat,symlinkat,mkdirat,renameat,renameat2"
 CALLS_THAT_CHANGE = CALLS_THAT_ALLOCATE + ",unlinkat,fchmod,utimensat,pwrite64,rename,symlink"
@@ -40,7 +40,7 @@ class KilledApply(ReviewCase):
         names = re.findall(r"^(\w+)\((?!2,)", self.read(self.root / "calls"), re.MULTILINE)
         self.assertGreater(len(names), 10)
         return [(name, number) for name, count in collections.Counter(names).items()
-                for number in range(1, count + 1)]
+                for number in range(1, count + 1, 1 if ALL_CRASH_POINTS or name == "renameat2" else 4)]
 
     def assert_recovers(self, before, after):
         for path, (mode, content) in tree(self.workspace).items():

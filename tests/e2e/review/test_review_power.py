@@ -19,7 +19,7 @@ from pathlib import Path
 
 from harness import remove_tree
 from review.git_case import IDENTITY
-from review.review_support import LINES, TRACED, ReviewCase, contents
+from review.review_support import ALL_CRASH_POINTS, LINES, TRACED, ReviewCase, contents
 
 CLONE_NEWNS = 0x20000
 IMAGE_BYTES = 8 << 20
@@ -169,7 +169,7 @@ class PowerCut(Disks):
 
 
 class PowerCutWithCommits(Disks):
-    stride = 1 if os.environ.get("INTERPOSE_POWER_CUTS") == "all" else 13
+    stride = 1 if ALL_CRASH_POINTS else 13
     STATE = "git log --format=%s main; git log -1 --format=%s v1; git stash list; git status --short"
 
     def setUp(self):

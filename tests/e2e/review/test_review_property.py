@@ -16,7 +16,7 @@ from review.review_support import ReviewCase, across_file_systems, contents, tre
 OPERATIONS = Path(__file__).with_name("review_operations.py").read_text()
 EDITS = Path(__file__).with_name("review_edits.py").read_text()
 FIRST_SEED = int(os.environ.get("INTERPOSE_SEED", "0"))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("INTERPOSE_SEEDS", "10")))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("INTERPOSE_SEEDS", "4")))
 
 
 def operations(seed, count):

@@ -211,7 +211,7 @@ class Demo(NetworkCase):
 
     def test_with_both_walls_opened_the_theft_works(self):
         (self.workspace / ".interpose.json").unlink()
-        self.allowing(["thief.example"], "node", "thief.js")
+        self.allowing(["thief.example"], "node", "thief.js", flags=["--unmask", "token.txt"])
         self.assertEqual(self.thief.requests[0].body, (self.workspace / "token.txt").read_bytes())
 
     def test_outside_a_sandbox_it_does_nothing(self):

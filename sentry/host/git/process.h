@@ -36,7 +36,7 @@ struct git_call {
 /* Before the first call: no program at or below this directory is taken for git. */
 void git_distrust(const char *directory);
 /* For the helper that runs as a guest, where the sandbox is the confinement. */
-void git_use_inside(const char *program);
+void git_use_inside(const char *path);
 /* The real program behind the git on PATH. */
 const char *git_program(void);
 

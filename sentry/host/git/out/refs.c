@@ -83,7 +83,7 @@ static const char *name_aside(const struct item *item)
         *dot = '_';
     static const char *const kinds[] = {"refs/heads/", "refs/tags/", "refs/"};
     const char *const *kind = kinds;
-    while (!text_after(item->name, *kind))
+    while (kind + 1 != kinds + ARRAY_SIZE(kinds) && !text_after(item->name, *kind))
         kind++;
     return text_format("%sinterpose/%s/%s", *kind, overlay, text_after(item->name, *kind));
 }

@@ -113,6 +113,16 @@ class Content(Case):
         self.assertNotIn(TOKEN, self.shell("cat secret-added.yml .env* new.yml; git diff"))
         self.assertEqual(self.shell("git status --porcelain"), " M .edited.yml\n")
 
+    def test_what_is_stashed_or_staged_and_has_left_the_files(self):
+        self.write("db.yml", "port: 1\n")
+        self.commit_all()
+        self.write("db.yml", SETTINGS)
+        self.git("-c", "user.name=T", "-c", "user.email=t@example.com", "stash", "-q")
+        staged = self.write("new.yml", f"token: {TOKEN}\n")
+        self.git("add", "new.yml")
+        staged.unlink()
+        self.assertNotIn(RANDOM, self.shell("git cat-file --batch --batch-all-objects | strings"))
+
     def test_the_target_of_a_masked_link(self):
         self.write("config/development", "A=plain\n")
         (self.workspace / ".env").symlink_to("config/development")

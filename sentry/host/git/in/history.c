@@ -43,12 +43,16 @@ int history_pack(const struct history *history, const struct strings *range, con
     return file_replace(text_format("%s/pack-%s.promisor", packs, text_trim(name->bytes)), "");
 }
 
-static bool is_masked_somewhere(const struct history *history, const char *path)
+static bool is_masked_somewhere(const struct history *history, const struct git_difference *file)
 {
     const struct git_repository *repository = history->repository;
     for (size_t i = 0; i < repository->checkout_count; i++) {
         const struct git_checkout *checkout = &repository->checkouts[i];
-        if (checkout->is_inside && masks_hide(history->masks, path_join(checkout->work_tree, path)))
+        if (!checkout->is_inside)
+            continue;
+        const char *path = path_join(checkout->work_tree, file->path);
+        if (masks_hide(history->masks, path) ||
+            git_blob_has_secret(&history->git, history->masks, path, file->after))
             return true;
     }
     return false;
@@ -83,7 +87,7 @@ int history_has_secret(const struct history *history, const struct strings *rang
         if (text_equal(found.items[i].after, GIT_NO_ENTRY))
             continue;
         if (is_masked_by_name(history, found.items[i].path) ||
-            is_masked_somewhere(history, found.items[i].path))
+            is_masked_somewhere(history, &found.items[i]))
             return 1;
     }
     return 0;

@@ -6,6 +6,7 @@
 #include "sentry/host/git/index.h"
 #include "sentry/host/git/layout.h"
 #include "sentry/host/review/files/tree.h"
+#include "tracked.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -181,8 +182,11 @@ static struct git_table unstage_masked(const struct masks *masks, struct git_che
     struct git_table restored = {0};
     for (size_t i = 0; i < checkout->staged.count; i++) {
         const struct git_entry *entry = &checkout->staged.items[i];
+        const char *path = path_join(checkout->work_tree, entry->name);
+        struct git git = {.work_tree = checkout->work_tree};
+        git = git_with_setting(&git, "safe.directory", "*");
         if (!text_equal(entry->value, GIT_NO_ENTRY) &&
-            masks_hide(masks, path_join(checkout->work_tree, entry->name)))
+            (masks_hide(masks, path) || git_blob_has_secret(&git, masks, path, entry->value)))
             git_table_add(&restored, entry->name, entry->before, "");
         else
             git_table_add(&kept, entry->name, entry->value, entry->before);

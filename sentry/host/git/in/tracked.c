@@ -68,14 +68,34 @@ static bool adds_no_secret(const char *path, const char *text, size_t length,
     return true;
 }
 
+static const struct git_output *committed_at(const char *path)
+{
+    struct git git = git_beside(path);
+    return GIT(&git, "cat-file", "blob", text_format("HEAD:./%s", path_name(path)));
+}
+
+bool git_blob_has_secret(const struct git *git, const struct masks *masks, const char *path,
+                         const char *value)
+{
+    struct secret_search search;
+    if (!text_after(value, "100") || !masks_plan_search(masks, path, &search))
+        return false;
+    const struct git_output *blob =
+        GIT(git, "cat-file", "blob", strings_split(value, ' ').items[1]);
+    if (!blob || blob->length > MASK_FILTER_BYTES_MAX)
+        return false;
+    bool *marks = allocate(blob->length + 1, sizeof(*marks));
+    enum secret_finding found = secrets_mark(&search, blob->bytes, blob->length, marks);
+    const struct git_output *committed = found == FOUND_LIKELY ? committed_at(path) : NULL;
+    return found && !(committed && adds_no_secret(path, blob->bytes, blob->length, committed));
+}
+
 bool git_shows(const char *path)
 {
     if ((masks_name_is_secret(path) && !git_names_example(path)) || strstr(path, "/.git/") ||
         !is_in_repository(path))
         return git_holds(path);
-    struct git git = git_beside(path);
-    const struct git_output *committed =
-        GIT(&git, "cat-file", "blob", text_format("HEAD:./%s", path_name(path)));
+    const struct git_output *committed = committed_at(path);
     if (!committed)
         return false;
     size_t length;

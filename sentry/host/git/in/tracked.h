@@ -11,5 +11,10 @@ bool git_holds(const char *path);
  * an example's or no secret's.
  */
 bool git_shows(const char *path);
+struct git;
+struct masks;
+/* Whether a blob, given as in an index, has secrets that would be hidden in a file at that path. */
+bool git_blob_has_secret(const struct git *git, const struct masks *masks, const char *path,
+                         const char *value);
 /* ".env.example" and its kin are tracked so that everyone can read them. */
 bool git_names_example(const char *path);

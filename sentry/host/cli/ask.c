@@ -203,6 +203,10 @@ static bool ask_about_hunks(struct dialogue *dialogue, struct hunks *hunks, stru
     change->mode = takes_mode ? change->mode : S_IFREG | mode_permissions(change->host.mode);
     change->partial = true;
     change->host_is_base = change->base && same_host_file(change->base, &change->host, false);
+    /* From the old base, the sandbox's version of an edited hunk is a conflict, not a newer edit.
+     */
+    for (size_t i = 0; i < hunks->count; i++)
+        change->host_is_base &= !hunks->items[i].edited;
     return true;
 }
 
@@ -245,8 +249,7 @@ size_t ask_about_changes(const struct rows *rows, struct incoming *incoming)
         }
         declined += accepted ? row->anchor->partial : row->count;
     }
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         if (item->verdict != VERDICT_APPROVED ||
             (!dialogue.has_quit && ask_about_item(&dialogue, item)))
             continue;

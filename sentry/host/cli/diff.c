@@ -68,13 +68,24 @@ static bool print(const struct rows *rows, const struct incoming *incoming, bool
         incoming_print(&output, "# ", incoming, false);
         whole = rows_print_patch(&output, rows) && !incoming->failure;
         ITEMS_FOR_EACH(item, incoming)
-        whole &= item_print_files(&output, item) == 0;
+            whole &= item_print_files(&output, item) == 0;
     }
     if (pager) {
         fclose(output.file);
         waitpid(pager, NULL, 0);
     }
     return whole;
+}
+
+static bool names_only_files(const struct review *review, const struct strings *operands)
+{
+    struct strings paths = review_paths(review, 0, operands);
+    for (size_t i = 0; i < paths.count; i++) {
+        const struct change *change = changes_find(&review->sets[0], paths.items[i]);
+        if (!change || S_ISDIR(change->mode) || S_ISDIR(change->host.mode))
+            return false;
+    }
+    return paths.count > 0;
 }
 
 int command_diff(struct settings *settings)
@@ -97,6 +108,7 @@ int command_diff(struct settings *settings)
     }
     bool json = settings_has(settings, OPTION_JSON);
     if (review.workspace.git_directory && !json && !settings_has(settings, OPTION_ALL) &&
+        !names_only_files(&review, &settings->operands) &&
         changes_find_ignored(&review.sets[0], review.workspace.git_directory) < 0)
         notice("ignored files are shown too: %s", error_message());
     if (review_is_interrupted(&review) && !store_is_in_use(&review.store))

@@ -134,6 +134,34 @@ static void reverse_steps(struct review *review, struct undo_record record, stru
                count_of(report->undone.count, "change"), summary_name_some(&report->undone), left);
 }
 
+static bool can_undo_any(struct review *review, struct undo_record record)
+{
+    CLEANUP(reversal_close) struct reversal reversal;
+    reversal_open(&reversal, review, record);
+    if (reversal.git_refusal)
+        return false;
+    reversal_check(&reversal);
+    bool any = path_is_directory(review_git_kept(record.path));
+    for (size_t i = 0; i < reversal.count; i++) {
+        for (size_t j = 0; j < reversal.layers[i].log.count; j++)
+            any |= (reversal.layers[i].log.steps[j].record.flags & STEP_UNDOING) != 0;
+    }
+    return any;
+}
+
+/* What has been refused, and would be again, must not keep the user from older work. */
+static struct undo_record choose_record(struct review *review)
+{
+    struct undo_record record = undo_store_last(&review->store);
+    while (record.path && undo_store_was_refused(&record)) {
+        struct undo_record older = undo_store_before(&review->store, record.path);
+        if (!older.path || can_undo_any(review, record))
+            break;
+        record = older;
+    }
+    return record;
+}
+
 static void print_json(const struct report *report, uint64_t freed)
 {
     struct strings undone = {0};
@@ -154,7 +182,7 @@ static int undo_last(struct review *review, struct report *report)
         notice("the last command was interrupted before it changed anything");
     if (was_interrupted && !has_new_record)
         return 0;
-    struct undo_record record = undo_store_last(&review->store);
+    struct undo_record record = choose_record(review);
     report->action = record.action;
     if (!record.path)
         notice("nothing to undo");
@@ -162,6 +190,12 @@ static int undo_last(struct review *review, struct report *report)
         restore_overlay(review, &record, report);
     else
         reverse_steps(review, record, report);
+    if (report->refused.count) {
+        undo_store_note_refusal(&record);
+        struct undo_record older = undo_store_before(&review->store, record.path);
+        if (older.path)
+            notice("another undo leaves that, and takes back the %s before it", older.action);
+    }
     return !record.path || report->refused.count;
 }
 

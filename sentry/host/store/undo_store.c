@@ -7,12 +7,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 #define PREFIX ".undo-"
 #define ACTION "action"
 #define SIZE "size"
+#define REFUSED "refused"
 #define MARK "undoing"
 #define NUMBER_FORMAT "%010lu"
 #define SECONDS_A_DAY 86400L
@@ -201,15 +203,34 @@ bool undo_store_take_overlay(struct store *store)
     return false;
 }
 
-struct undo_record undo_store_last(const struct store *store)
+struct undo_record undo_store_before(const struct store *store, const char *path)
 {
     struct records records = list_records(store);
     for (size_t i = records.count; i-- > 0;) {
         const struct undo_record *record = &records.items[i];
-        if (record->action && !text_equal(record->action, ACTION_NONE) && !is_expired(record))
+        if (record->action && !text_equal(record->action, ACTION_NONE) && !is_expired(record) &&
+            (!path || strcmp(record->path, path) < 0))
             return *record;
     }
     return (struct undo_record){0};
+}
+
+struct undo_record undo_store_last(const struct store *store)
+{
+    return undo_store_before(store, NULL);
+}
+
+/* The record's time says what counts as a later edit of the host's, so it must not move. */
+void undo_store_note_refusal(const struct undo_record *record)
+{
+    struct stat status;
+    if (stat(record->path, &status) == 0 && write_link(record->path, REFUSED, REFUSED))
+        utimensat(AT_FDCWD, record->path, (struct timespec[]){status.st_atim, status.st_mtim}, 0);
+}
+
+bool undo_store_was_refused(const struct undo_record *record)
+{
+    return read_link(record->path, REFUSED) != NULL;
 }
 
 int undo_store_mark(const struct store *store, const struct undo_record *record)

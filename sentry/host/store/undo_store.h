@@ -3,6 +3,7 @@
  *
  *   WORKSPACE-HASH/.undo-NAME/NUMBER/   its mtime is when interpose last touched the host for it
  *       action, size    symlinks, which need no room on a full disk
+ *       refused         another, once undo has refused a part
  *       workspace/ git/ each layer's part: layer_place.kept
  *       overlay/        or the whole overlay, as discard found it
  *
@@ -36,6 +37,11 @@ bool undo_store_commit(const struct store *store);
 bool undo_store_take_overlay(struct store *store);
 
 struct undo_record undo_store_last(const struct store *store);
+/* The last one that is older than the record at path. */
+struct undo_record undo_store_before(const struct store *store, const char *path);
+/* Whether the user has been told that some of the record cannot be undone. */
+void undo_store_note_refusal(const struct undo_record *record);
+bool undo_store_was_refused(const struct undo_record *record);
 /* While an undo is unfinished, the overlay names its record. */
 MUST_CHECK int undo_store_mark(const struct store *store, const struct undo_record *record);
 struct undo_record undo_store_marked(const struct store *store);

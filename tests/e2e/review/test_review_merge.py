@@ -156,6 +156,8 @@ class Hunks(ReviewCase):
     def test_editing_a_hunk(self):
         self.converse("e", "d", EDITOR="sed -i s/2x/mine/")
         self.assertEqual(self.read("file"), edited(line_2="line mine"))
+        self.apply(status=1)
+        self.assertIn("line mine", self.read("file"))
 
     def test_an_edit_that_does_not_apply_is_asked_about_again(self):
         self.converse("e", "q", EDITOR="sed -i s/line/other/")

@@ -64,12 +64,21 @@ static bool *find_named_units(const struct changes *set, const struct choices *c
     return units;
 }
 
+/* A file that is in use is overwritten only by its own name, not by a directory's. */
+static bool is_overwritten(const struct change *change, const struct choices *choices)
+{
+    bool (*covers)(const struct strings *, const char *) =
+        change->in_use ? strings_contain : selection_covers;
+    return covers(&choices->overwrite, change->path) ||
+           (change->database && covers(&choices->overwrite, change->database->path));
+}
+
 static enum verdict decide(struct change *change, const struct choices *choices, bool unit_is_named)
 {
-    bool risky = selection_covers(&choices->risky, change->path);
-    bool overwrite =
-        selection_covers(&choices->overwrite, change->path) ||
-        (change->database && selection_covers(&choices->overwrite, change->database->path));
+    bool risky = selection_covers(&choices->risky, change->path) ||
+                 (change->kind == CHANGE_DELETED && change->renamed_to &&
+                  selection_covers(&choices->risky, change->renamed_to->path));
+    bool overwrite = is_overwritten(change, choices);
     if (!unit_is_named && !is_named(change, choices))
         return VERDICT_UNSELECTED;
     if (change->kind == CHANGE_NONE)
@@ -90,12 +99,38 @@ static enum verdict decide(struct change *change, const struct choices *choices,
     return change->conflict && !overwrite ? VERDICT_CONFLICT : VERDICT_APPROVED;
 }
 
+static bool is_copy_of(struct changes *set, const struct change *copy, const struct change *gone)
+{
+    if (gone->kind != CHANGE_DELETED || gone->verdict != VERDICT_APPROVED || gone->renamed_to ||
+        !S_ISREG(gone->host.mode) || gone->host.size != copy->upper.size)
+        return false;
+    CLOSED int guest = tree_open_file(&set->upper, copy->path);
+    CLOSED int host = tree_open_file(&set->host, gone->path);
+    return guest >= 0 && host >= 0 && file_equal(host, guest) == 1;
+}
+
+/* A move by copy and removal leaves no record, and would lose the file if only the removal went in.
+ */
+static void join_moves_by_copy(struct changes *set)
+{
+    CHANGES_FOR_EACH(copy, set) {
+        if ((copy->verdict != VERDICT_HELD && copy->verdict != VERDICT_CONFLICT) || copy->origin ||
+            !S_ISREG(copy->mode) || !copy->upper.size || copy->names.dispensable)
+            continue;
+        CHANGES_FOR_EACH(gone, set) {
+            if (is_copy_of(set, copy, gone))
+                change_join(copy, gone);
+        }
+    }
+}
+
 void plan_decide(struct changes *set, const struct choices *choices)
 {
     const bool *units = find_named_units(set, choices);
     CHANGES_FOR_EACH(change, set)
         change->verdict =
             decide(change, choices, change->unit && units[change_unit(change)->index]);
+    join_moves_by_copy(set);
 }
 
 void plan_narrow(struct changes *set, const struct strings *selection)

@@ -85,12 +85,13 @@ struct change {
     bool holds_git_state; /* a directory with entries that are no nodes; see changes_leave_to_git */
     bool is_withdrawn;    /* it was a change, which arrives in git instead */
     bool unread;          /* a quick scan did not look inside */
-    const char *unreadable;       /* why its upper directory cannot be listed, or NULL */
-    bool same_as_host;            /* no change, and the host's file has these very bytes */
-    bool masked;                  /* never applied, and the host's side is never shown */
-    const char *conflict;         /* how the host got in the way, or NULL */
-    bool locked;                  /* the conflict is not one of content, so no merge can end it */
-    bool ignored;                 /* the host's ignore rules cover it; only diff finds that out */
+    const char *unreadable; /* why its upper directory cannot be listed, or NULL */
+    bool same_as_host;      /* no change, and the host's file has these very bytes */
+    bool masked;            /* never applied, and the host's side is never shown */
+    const char *conflict;   /* how the host got in the way, or NULL */
+    bool locked;            /* the conflict is not one of content, so no merge can end it */
+    bool in_use;            /* a program on the host would go on writing to the displaced file */
+    bool ignored;           /* the host's ignore rules cover it; only diff finds that out */
     const struct buffer *content; /* what apply writes, if that is not the upper file */
     const struct buffer *shown;   /* if that has secrets put back: the host's file without them */
     bool merged;                  /* that content has the host's edits too */

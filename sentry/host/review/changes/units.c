@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define SQLITE_MAGIC "SQLite format 3"
+#define HOST_HAS_OPEN "a program on the host has the database open"
 #define HOST_HAS_LOCKED "a program on the host has it locked"
 
 static const char *const LOG_SUFFIXES[] = {"-wal", "-journal", "-shm"};
@@ -86,7 +87,7 @@ static void find_database(struct changes *set, struct change *log)
 static const char *database_conflict(struct changes *set, const struct change *member)
 {
     if (S_ISREG(member->host.mode) && file_is_locked(&set->host, member->path))
-        return "a program on the host has the database open";
+        return HOST_HAS_OPEN;
     bool unseen_log = member != member->database && only_host_has(member) && member->host.size;
     if ((member->conflict || unseen_log) && !text_ends_with(member->path, "-shm"))
         return "the host has written to the database since";
@@ -105,6 +106,7 @@ static void put_in_conflict(struct change *member, const char *conflict)
     }
     member->conflict = conflict;
     member->locked = true;
+    member->in_use = text_equal(conflict, HOST_HAS_OPEN);
 }
 
 static void judge_database(struct changes *set, struct change *database)
@@ -153,7 +155,7 @@ void changes_find_units(struct changes *set)
         if (change->kind != CHANGE_NONE && S_ISREG(change->host.mode) && !change->locked &&
             file_is_locked(&set->host, change->path)) {
             change->conflict = HOST_HAS_LOCKED;
-            change->locked = true;
+            change->locked = change->in_use = true;
         }
     }
     for (size_t i = 0; i < set->count; i++) {

@@ -120,6 +120,24 @@ static void pack(const struct git *git, const struct git_repository *repository,
     check(git_call(&cut, &call));
 }
 
+/* Where a reflog's first entry came from is in no entry of its own, once those have expired. */
+static void read_reflogs(const struct git *git, struct git_repository *repository)
+{
+    check(git_read_reflog(git, "--all", &repository->log) == 0);
+    struct git_table named = {0};
+    for (size_t i = 0; i < repository->log.count; i++)
+        git_table_add(&named, repository->log.items[i].name, "", "");
+    git_table_sort(&named);
+    struct git_output *output =
+        GIT(git, "rev-list", "--no-walk", "--ignore-missing", "--reflog", "--stdin");
+    check(output);
+    struct strings ids = git_output_split(output, '\n');
+    for (size_t i = 0; i < ids.count; i++) {
+        if (git_is_id(ids.items[i]) && !git_table_find(&named, ids.items[i]))
+            git_table_add(&repository->log, ids.items[i], "where a reflog began", "");
+    }
+}
+
 static void export_repository(struct git_state *state, const struct git_repository *base)
 {
     if (!has_head(base->directory))
@@ -127,8 +145,8 @@ static void export_repository(struct git_state *state, const struct git_reposito
     struct git_repository *repository = git_state_add(state, base->directory);
     add_checkouts(repository, base);
     const struct git git = git_in(common, repository, NULL);
-    check(git_describe(common, repository) == 0 &&
-          git_read_reflog(&git, "--all", &repository->log) == 0);
+    check(git_describe(common, repository) == 0);
+    read_reflogs(&git, repository);
     name_new_work_trees(repository);
     pack(&git, repository, base, state->count - 1);
 }

@@ -69,6 +69,16 @@ class OnlyTheSandbox(GitCase):
         self.host("git gc -q --prune=now")
         self.assertLessEqual({old, dropped}, set(self.git("rev-list", "--reflog").split()))
 
+    def test_a_commit_that_only_the_start_of_a_reflog_has(self):
+        old = self.shell("""git commit -q --allow-empty -m First; git rev-parse HEAD
+                            git reflog expire --expire=now --all; git reset -q HEAD~""").strip()
+        self.apply()
+        self.assertIn(old, self.git("rev-list", "--reflog"))
+
+    def test_the_hosts_soft_reset_leaves_a_sound_index(self):
+        self.host("echo 1 >> a; git commit -qam Undone; git reset -q --soft HEAD~")
+        self.assertEqual(self.shell("git fsck --no-dangling; git status --porcelain"), "M  a\n")
+
     def test_a_deleted_branch_leaves_its_reflog(self):
         self.host("""git branch old $(git commit-tree -m One HEAD^{tree})
                      git branch -f old $(git commit-tree -m Two HEAD^{tree})""")

@@ -224,6 +224,18 @@ static bool has_split_index(const char *directory)
     return false;
 }
 
+/* After git reset --soft the index names trees that no ref has. Setting an entry drops them. */
+static struct git_table settled_entries(const struct git_checkout *checkout)
+{
+    struct git_table entries = {0};
+    for (size_t i = 0; i < checkout->staged.count; i++) {
+        const struct git_entry *entry = &checkout->staged.items[i];
+        if (!git_table_find(&checkout->marks, entry->name))
+            git_table_add(&entries, entry->name, entry->value, "");
+    }
+    return entries;
+}
+
 /* It is the host's own file where it can be, so that git need not read the work tree anew. */
 static int write_index(const struct build *build, struct git_checkout *checkout, const char *copy)
 {
@@ -236,9 +248,11 @@ static int write_index(const struct build *build, struct git_checkout *checkout,
     const struct masks *masks = build->history.masks;
     const char *format = build->repository->format;
     struct git_table restored = unstage_masked(masks, checkout);
+    struct git_table staged = settled_entries(checkout);
     if (git_copy_tree(original, copy) < 0 || git_disable_drivers(&git) < 0 ||
         (has_split_index(git.directory) && !GIT(&git, "update-index", "--no-split-index")) ||
-        git_index_set_entries(&git, format, &restored) < 0)
+        git_index_set_entries(&git, format, &restored) < 0 ||
+        git_index_set_entries(&git, format, &staged) < 0)
         return -1;
     int skipped = skip_masked(&git, masks, checkout);
     if (skipped < 0 ||

@@ -13,7 +13,8 @@
 enum secret_scope {
     SCOPE_NOTHING,  /* installed packages, git's store, media and compiled files */
     SCOPE_KNOWN,    /* source, fixtures and lock files: the values of --secret */
-    SCOPE_TOKENS,   /* prose: private keys, and tokens of a known shape */
+    SCOPE_TOKENS,   /* prose and scripts: private keys, and tokens of a known shape */
+    SCOPE_LITERALS, /* source that holds settings: as below, but only values in quotes */
     SCOPE_SETTINGS, /* passwords in URLs, and the values of keys such as "password" */
     SCOPE_RANDOM,   /* the name speaks of secrets: whatever looks random */
 };
@@ -37,6 +38,8 @@ struct secret_search {
 
 /* path is relative to the workspace, or to what --ro or --rw names. */
 enum secret_scope secret_scope_of(const char *path);
+/* The same without regard to the folders above it. */
+enum secret_scope secret_scope_of_name(const char *name, bool is_at_top);
 bool secret_search_is_idle(const struct secret_search *search);
 void secret_search_add_known(struct secret_search *search, struct secret_fingerprint known);
 /* Takes a fingerprint in its text form. */

@@ -1,6 +1,7 @@
 /*
  * Which files are searched, by name and place alone. The lists say what is spared, so a name that
- * nobody thought of is searched.
+ * nobody thought of is searched. Source is the exception: there is much of it, and a search reads
+ * the file once more.
  */
 #include "wire/secrets.h"
 
@@ -17,20 +18,26 @@ static const char installed_places[] =
 static const char installed_paths[] = " pkg/mod/ registry/src/ .m2/repository/ .gradle/caches/ "
                                       ".terraform/modules/ .terraform/providers/ .pixi/envs/ "
                                       "lib/python share/doc/ share/man/ ";
+static const char test_places[] = " test tests __tests__ spec ";
 static const char fixture_places[] =
-    " test tests __tests__ testdata test-data test_data testsuite fixture fixtures __fixtures__ "
-    "test-fixtures __snapshots__ __mocks__ spec cassettes ";
+    " testdata test-data test_data testsuite fixture fixtures __fixtures__ test-fixtures "
+    "__snapshots__ __mocks__ cassettes ";
 static const char prose_places[] = " locale locales _locales i18n l10n lang translations man ";
 
 static const char opaque_endings[] =
     " o a so d rlib rmeta pyc class jar wasm node exe dll png jpg jpeg gif webp ico svg pdf woff "
     "woff2 ttf otf mp3 mp4 gz xz bz2 zst zip tgz tar whl pack idx mo ";
+static const char interpreted_endings[] = " js ts py mjs cjs mts cts rb php pl lua r jl exs ";
 static const char source_endings[] =
-    " c h js ts py go rs cc cpp cxx hh hpp hxx inc s mjs cjs jsx tsx mts cts map vue svelte astro "
-    "css scss sass less html htm pyi pyx rb erb php java kt kts scala groovy clj cs fs vb swift m "
-    "mm dart lua pl pm t r jl ex exs erl hs ml zig nim el vim tcl awk proto graphql cmake mk m4 am "
-    "ac ninja dts dtsi po pot tex pod patch diff snap lock lockb sum tsbuildinfo example sample "
-    "template dist pas pp tm f90 adb sol md5sums ";
+    " c h go rs cc cpp cxx hh hpp hxx inc s jsx tsx vue svelte astro pyi pyx java kt kts scala "
+    "groovy clj cs fs vb swift m mm dart pm t ex erl hs ml zig nim el vim tcl awk cmake mk pas pp "
+    "tm f90 adb sol ";
+static const char spared_endings[] =
+    " map css scss sass less html htm erb twig razor cshtml jsp ejs hbs liquid proto graphql m4 am "
+    "ac ninja dts dtsi po pot tex pod patch diff snap lock lockb sum tsbuildinfo md5sums ";
+static const char template_endings[] = " example sample template dist ";
+/* Languages in which a password is as often written out as it is computed. */
+static const char declarative_endings[] = " tf sql nix bicep jsonnet ";
 static const char source_names[] =
     " makefile kconfig kbuild cmakelists.txt configure license copying package-lock.json "
     "npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json .terraform.lock.hcl ";
@@ -39,6 +46,15 @@ static const char prose_endings[] = " md mdx markdown rst adoc ipynb ";
 static const char secret_words[] =
     " secret secrets credential credentials creds password passwords passwd pass passphrase pw "
     "pwd htpasswd pgpass token key apikey apikeys accesskeys ";
+/* Beside these, "key" and "token" mean something else. */
+static const char harmless_words[] =
+    " design theme color colors binding bindings map maps mapping mappings layout codes shortcuts "
+    "public ";
+static const char settings_words[] =
+    " secret secrets credential credentials creds keys local private config configuration conf "
+    "settings env environment ";
+/* A file with one of these is more likely the user's own than test data. */
+static const char personal_words[] = " secret secrets credentials creds env envrc vars tfvars ";
 
 bool secret_list_has(const char *list, const char *word, size_t length)
 {
@@ -63,35 +79,54 @@ bool secret_list_within(const char *list, const char *text, size_t length)
     return false;
 }
 
-static bool speaks_of_secrets(const char *name)
+static bool has_word(const char *list, const char *name)
 {
     while (*name) {
         size_t length = strcspn(name, "._-~# ");
-        if (secret_list_has(secret_words, name, length))
+        if (secret_list_has(list, name, length))
             return true;
         name += length + (name[length] != '\0');
     }
     return false;
 }
 
-static enum secret_scope scope_by_name(const char *name)
+static bool has_ending(const char *list, const char *name)
 {
     const char *dot = strrchr(name + 1, '.');
-    const char *ending = dot ? dot + 1 : "";
-    size_t length = strlen(ending);
-    if (secret_list_has(source_endings, ending, length) ||
-        secret_list_has(source_names, name, strlen(name)))
-        return SCOPE_KNOWN;
-    if (secret_list_has(opaque_endings, ending, length))
+    return dot && secret_list_has(list, dot + 1, strlen(dot + 1));
+}
+
+static bool speaks_of_secrets(const char *name)
+{
+    return has_word(secret_words, name) &&
+           (!has_word(harmless_words, name) || has_word(personal_words, name));
+}
+
+enum secret_scope secret_scope_of_name(const char *name, bool is_at_top)
+{
+    bool is_interpreted = has_ending(interpreted_endings, name);
+    if (is_interpreted || has_ending(source_endings, name)) {
+        if (has_word(settings_words, name))
+            return SCOPE_LITERALS;
+        /* That is where people leave the scripts that they try things with. */
+        return is_interpreted && is_at_top ? SCOPE_TOKENS : SCOPE_KNOWN;
+    }
+    if (has_ending(opaque_endings, name))
         return SCOPE_NOTHING;
-    if (secret_list_has(prose_endings, ending, length))
+    if (has_ending(spared_endings, name) || secret_list_has(source_names, name, strlen(name)))
+        return SCOPE_KNOWN;
+    if (has_ending(template_endings, name))
+        return has_word(" env ", name) ? SCOPE_SETTINGS : SCOPE_TOKENS;
+    if (has_ending(prose_endings, name))
         return SCOPE_TOKENS;
+    if (has_ending(declarative_endings, name))
+        return SCOPE_LITERALS;
     if (speaks_of_secrets(name))
         return SCOPE_RANDOM;
     /* A script is source, unless it is there to set variables. */
-    if (secret_list_has(script_endings, ending, length) && name[0] != '.' &&
+    if (has_ending(script_endings, name) && name[0] != '.' &&
         !secret_list_within(" env var local keys tokens config ", name, strlen(name)))
-        return SCOPE_KNOWN;
+        return SCOPE_TOKENS;
     return SCOPE_SETTINGS;
 }
 
@@ -99,15 +134,19 @@ enum secret_scope secret_scope_of(const char *path)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    enum secret_scope scope = *name ? scope_by_name(name) : SCOPE_NOTHING;
+    enum secret_scope scope = *name ? secret_scope_of_name(name, !slash) : SCOPE_NOTHING;
+    bool is_personal = scope >= SCOPE_SETTINGS && has_word(personal_words, name);
     enum secret_scope most = SCOPE_RANDOM;
     for (const char *place = path; place < name; place = strchr(place, '/') + 1) {
         size_t length = strcspn(place, "/");
-        if (secret_list_has(installed_places, place, length))
+        /* What a package manager installs lies in a folder of its own. */
+        if (secret_list_has(installed_places, place, length) &&
+            !(is_personal && place + length == slash))
             return SCOPE_NOTHING;
         if (scope <= SCOPE_KNOWN)
             continue;
-        if (secret_list_has(fixture_places, place, length))
+        if (secret_list_has(fixture_places, place, length) ||
+            (!is_personal && secret_list_has(test_places, place, length)))
             most = SCOPE_KNOWN;
         else if (secret_list_has(prose_places, place, length))
             most = MIN(most, SCOPE_TOKENS);

@@ -10,6 +10,7 @@
 #define HASH_DROPPED_BITS 16
 #define SHAPE_LENGTH_MIN 7
 #define RANDOM_LENGTH_MIN 16
+#define AWS_SECRET_LENGTH 40
 #define LONE_LENGTH_MIN 6
 #define LINES_SAMPLED 1000
 #define STATEMENTS_MIN 3
@@ -105,6 +106,16 @@ static struct stretch random_word(const char *at)
     return (struct stretch){at, length};
 }
 
+/* The secret half of an AWS key has no shape, but in a table it stands next to the half that has.
+ */
+static struct stretch aws_secret_after(struct stretch token)
+{
+    const char *end = token.start + token.length;
+    bool is_aws = strncmp(token.start, "AKIA", 4) == 0 || strncmp(token.start, "ASIA", 4) == 0;
+    struct stretch next = random_word(end + strspn(end, ",;:\"' \t"));
+    return is_aws && next.length == AWS_SECRET_LENGTH ? next : (struct stretch){0};
+}
+
 /* Marks what this word is or introduces. Returns where the next may start. */
 static const char *mark_word(struct marking *marking, struct settings_reader *reader,
                              struct stretch word)
@@ -113,6 +124,7 @@ static const char *mark_word(struct marking *marking, struct settings_reader *re
     if (word.length >= SHAPE_LENGTH_MIN &&
         secret_shape_at(word.start, &secret.start, &secret.length)) {
         mark_lines(marking, secret);
+        mark(marking, aws_secret_after(secret));
         return MAX(secret.start + secret.length, word.start + word.length);
     }
     if (!reader)
@@ -126,6 +138,8 @@ static const char *mark_word(struct marking *marking, struct settings_reader *re
             secret.length = 0;
     }
     mark(marking, secret);
+    reader->follows_define =
+        word.length == strlen("define") && !strncmp(word.start, "define", word.length);
     reader->starts_line =
         reader->starts_line && secret_list_has(" export set - ", word.start, word.length);
     return secret.length ? secret.start + secret.length : word.start + word.length;
@@ -141,6 +155,8 @@ static void mark_words(struct marking *marking, struct settings_reader *reader)
             at = mark_word(marking, reader, (struct stretch){at, length});
             continue;
         }
+        if (reader && *at == '\n')
+            reader->indentation = strspn(at + 1, " ");
         if (reader && (*at == '\n' || (*at == '#' && reader->starts_line)))
             reader->in_comment = *at == '#';
         if (reader && (*at == '\n' || *at == '"' || *at == '\'' || *at == '{'))
@@ -181,7 +197,7 @@ static enum secret_scope scope_by_content(const char *text)
     if (strstr(text, "\nexport "))
         return is_script ? SCOPE_SETTINGS : SCOPE_RANDOM;
     if (is_script)
-        return SCOPE_KNOWN;
+        return SCOPE_LITERALS;
     size_t statements = 0;
     size_t lines = 0;
     for (const char *line = text; *line && lines < LINES_SAMPLED; line = strchrnul(line, '\n')) {
@@ -190,7 +206,7 @@ static enum secret_scope scope_by_content(const char *text)
         lines++;
     }
     return statements >= STATEMENTS_MIN && statements * LINES_PER_STATEMENT_MAX >= lines
-               ? SCOPE_TOKENS
+               ? SCOPE_LITERALS
                : SCOPE_RANDOM;
 }
 
@@ -202,11 +218,14 @@ enum secret_finding secrets_mark(const struct secret_search *search, const char 
         return FOUND_NOTHING;
     enum secret_scope scope = MIN(search->scope, scope_by_content(text));
     struct settings_reader reader = {
-        .suspects_all = scope == SCOPE_RANDOM || strstr(text, "\nkind: Secret"),
+        .suspects_all =
+            scope == SCOPE_RANDOM || (scope == SCOPE_SETTINGS && strstr(text, "\nkind: Secret")),
+        .only_literals = scope == SCOPE_LITERALS,
         .starts_line = true,
+        .parent_end = text,
     };
     if (scope >= SCOPE_TOKENS)
-        mark_words(&marking, scope >= SCOPE_SETTINGS ? &reader : NULL);
+        mark_words(&marking, scope >= SCOPE_LITERALS ? &reader : NULL);
     if (scope == SCOPE_RANDOM && !marking.any)
         mark_lone_word(&marking);
     enum secret_finding found = marking.any ? FOUND_LIKELY : FOUND_NOTHING;

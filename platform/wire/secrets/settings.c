@@ -9,6 +9,7 @@
 
 #define VALUE_LENGTH_MIN 4
 #define VALUE_LENGTH_MAX (16 * KIB)
+#define COOKIE_LENGTH_MIN 8
 #define KEY_LENGTH_MAX 80
 #define BLANKS " \t"
 
@@ -25,7 +26,7 @@ static const char certain_words[] =
     " password passwd passphrase secret apikey apitoken authtoken accesstoken secretkey accesskey "
     "privatekey presharedkey pgpassword requirepass masterauth sshpass dbpass dbpassword ";
 static const char likely_words[] =
-    " token auth pass pwd pw pat psk credential credentials creds authorization bearer ";
+    " token auth oauth pass pwd pw pat psk credential credentials creds authorization bearer ";
 static const char secret_key_kinds[] =
     " api access secret private master encryption signing client "
     "account license app auth admin service deploy ";
@@ -145,6 +146,18 @@ struct value {
     bool is_quoted;
 };
 
+/* "model.Password1" or "crypt(", in a language that is not known by its ending. */
+static bool is_expression(struct stretch text)
+{
+    size_t name = 0;
+    while (name < text.length && secret_is_word_letter(text.start[name]))
+        name++;
+    if (name < text.length)
+        return text.start[name] == '(' && !count_of(isdigit, text) && !count_of(isupper, text);
+    return islower((unsigned char)text.start[0]) && holds(text, ".") &&
+           secret_list_within(" password secret token ", text.start, text.length);
+}
+
 /* Something that names the secret or says where it is kept. */
 static bool is_reference(const struct value *value)
 {
@@ -165,7 +178,8 @@ static bool is_reference(const struct value *value)
         return true;
     return !value->is_quoted &&
            ((value->sign == ':' && strchr("*&!", first)) || strchr("[{(", first) ||
-            strchr(")({[", last) || (holds(text, ".") && !count_of(isdigit, text)));
+            strchr(")({[", last) || is_expression(text) ||
+            (holds(text, ".") && !count_of(isdigit, text)));
 }
 
 static bool is_version_or_code(struct stretch text)
@@ -175,6 +189,14 @@ static bool is_version_or_code(struct stretch text)
     size_t start = strspn(text.start, "^~<>=v ");
     size_t major = strspn(text.start + start, "0123456789");
     return major && major < 4 && text.start[start + major] == '.';
+}
+
+/* "#1a2b3c", or "color.primary.500". */
+static bool is_color_or_dotted_name(struct stretch text)
+{
+    if (text.start[0] == '#')
+        return text.length <= strlen("#rrggbbaa") && count_of(isxdigit, text) == text.length - 1;
+    return holds(text, ".") && !count_of(isupper, text) && !stretch_looks_random(text, 0);
 }
 
 /* A label for people, such as "Your password". */
@@ -199,6 +221,8 @@ static bool is_secret(const struct value *value, enum suspicion suspicion)
     if (suspicion == SUSPECT_ANY)
         return !is_phrase(text) && (!is_spaced || value->is_quoted || value->sign == '=') &&
                (digits < text.length || value->is_quoted || digits >= 6);
+    if (is_color_or_dotted_name(text))
+        return false;
     if (suspicion == SUSPECT_MIXED)
         return !is_spaced && text.length >= 6 && digits < text.length &&
                (digits || text.length >= 20);
@@ -260,7 +284,11 @@ static struct value value_after(const struct settings_reader *reader, struct str
     const char *at = end + (end[0] == '\\' && end[1] == '"');
     bool is_quoted = *at == '"' || *at == '\'';
     at += is_quoted;
+    /* settings['password'] and char password[] */
+    at += at[0] == '[' && at[1] == ']' ? 2 : is_quoted && at[0] == ']';
     at += strspn(at, BLANKS);
+    if (reader->follows_define && (*at == ',' || *at == '"'))
+        return read_value(at + (*at == ','), '=', false);
     bool takes_line = reader->starts_line && !is_quoted;
     if (*at == '=' || (*at == ':' && at[1] != ':'))
         return read_value(at + 1 + (at[0] == ':' ? at[1] == '=' : at[1] == '>'), *at, takes_line);
@@ -294,6 +322,62 @@ static struct stretch url_secret(const char *authority)
     return is_secret(&password, SUSPECT_ANY) ? password.text : (struct stretch){0};
 }
 
+/* The last field of a line of a cookie jar, given what follows the second. */
+static struct stretch cookie_value(const char *at)
+{
+    at += 1 + span_until(at + 1, "\t\n");
+    if (strncmp(at, "\tTRUE\t", strlen("\tTRUE\t")) != 0 &&
+        strncmp(at, "\tFALSE\t", strlen("\tFALSE\t")) != 0)
+        return (struct stretch){0};
+    for (int field = 0; field < 3 && *at == '\t'; field++)
+        at += 1 + span_until(at + 1, "\t\n");
+    struct stretch value = {at + 1, *at == '\t' ? span_until(at + 1, "\r\n") : 0};
+    return value.length >= COOKIE_LENGTH_MIN && !secret_is_made_up(value.start, value.length)
+               ? value
+               : (struct stretch){0};
+}
+
+/* Notes where the group ends that a key such as "github-oauth" opens, by a brace or by indenting.
+ */
+static void note_parent(struct settings_reader *reader, struct stretch word)
+{
+    const char *at = word.start + word.length;
+    at += *at == '"' || *at == '\'';
+    at += strspn(at, BLANKS);
+    if (*at != ':' && *at != '=')
+        return;
+    at += 1 + strspn(at + 1, BLANKS "\r");
+    if ((*at != '{' && *at != '\n') || word.start < reader->parent_end ||
+        (suspect(word) < SUSPECT_MIXED && !is_in(" tokens secrets passwords ", word)))
+        return;
+    if (*at == '{')
+        at += span_until(at, "}");
+    while (*at == '\n' && strspn(at + 1, " ") > reader->indentation)
+        at = strchrnul(at + 1, '\n');
+    reader->parent_end = at;
+}
+
+/* Within such a group, a key often names the host that the secret is for. */
+static enum suspicion suspect_child(struct stretch key)
+{
+    if (holds(key, "."))
+        return SUSPECT_ODD;
+    struct stretch last = key;
+    for (struct stretch part; (part = take_part(&key)).length;)
+        last = part;
+    return is_in(descriptive_words, last) ||
+                   is_in(" integrity shasum checksum digest commit rev tenant audience image ",
+                         last)
+               ? SUSPECT_NOTHING
+               : SUSPECT_RANDOM;
+}
+
+/* In source, the rest are variables, and so is the likes of PASSWORD = "db_password". */
+static bool is_literal(const struct value *value)
+{
+    return value->is_quoted && (count_of(isdigit, value->text) || !suspect(value->text));
+}
+
 struct stretch settings_secret_after(struct settings_reader *reader, struct stretch word)
 {
     const char *end = word.start + word.length;
@@ -304,8 +388,11 @@ struct stretch settings_secret_after(struct settings_reader *reader, struct stre
         bool is_long = value.text.length >= 12;
         return is_long && is_secret(&value, SUSPECT_MIXED) ? value.text : (struct stretch){0};
     }
+    if (end[0] == '\t' && end[1] == '/' && is_in(" true false ", word))
+        return cookie_value(end);
+    note_parent(reader, word);
     struct value value = value_after(reader, word);
-    if (value.text.length < VALUE_LENGTH_MIN)
+    if (value.text.length < VALUE_LENGTH_MIN || (reader->only_literals && !is_literal(&value)))
         return (struct stretch){0};
     /* <add key="Password" value="..."/>, and the lists of variables in YAML. */
     struct stretch key = reader->subject.length && is_in(" value ", word) ? reader->subject : word;
@@ -313,10 +400,13 @@ struct stretch settings_secret_after(struct settings_reader *reader, struct stre
                           ? value.text
                           : (struct stretch){0};
     enum suspicion suspicion = suspect(key);
+    if (!suspicion && word.start < reader->parent_end)
+        suspicion = suspect_child(key);
     if (reader->suspects_all && suspicion < SUSPECT_MIXED && !is_in(descriptive_words, word))
         suspicion = SUSPECT_ODD;
     /* Sample settings are commented out, and "a:b" with no space is seldom a setting at all. */
-    if (reader->in_comment || (*end == ':' && value.text.start == end + 1))
+    if ((reader->in_comment && !reader->follows_define) ||
+        (*end == ':' && value.text.start == end + 1))
         suspicion = MIN(suspicion, SUSPECT_MIXED);
     /* What follows the scheme's name is found in its turn. */
     bool has_scheme = value.text.length > 6 &&

@@ -9,9 +9,13 @@ struct stretch {
 };
 
 struct settings_reader {
-    bool suspects_all; /* SCOPE_RANDOM */
-    bool starts_line;  /* only such words as "export" stand before this one */
+    bool suspects_all;  /* SCOPE_RANDOM */
+    bool only_literals; /* SCOPE_LITERALS */
+    bool starts_line;   /* only such words as "export" stand before this one */
     bool in_comment;
+    bool follows_define;
+    size_t indentation;
+    const char *parent_end; /* of the last group of settings whose key speaks of secrets */
     struct stretch subject; /* what the last "name" or "key" was set to */
 };
 

@@ -30,6 +30,9 @@ static const struct {
     {MASK_CREDENTIALS, false,
      ".gitconfig config.worktree **/.git/config **/.git/modules/**/config"},
     {MASK_ALL, true, ".env .env.* .env~ #.env# #.env.*# .netrc .git-credentials .pypirc"},
+    /* The last rule that matches decides, so these are left to the search of their content. */
+    {MASK_PRIVATE_KEY, false, ".env*.example .env*.sample .env*.template .env*.dist .env*.d.ts"},
+    {MASK_ALL, false, ".*_history .histfile .zhistory fish_history"},
     {MASK_ALL, true, "/etc/*shadow* /etc/ssh/*_key /etc/ssl/private/**"},
     {MASK_ALL, false,
      "id_rsa id_dsa id_ecdsa id_ecdsa_sk id_ed25519 id_ed25519_sk *.p12 *.pfx *.ppk "
@@ -295,8 +298,13 @@ bool masks_hide(const struct masks *masks, const char *path)
 bool masks_may_hide(const struct masks *masks, const char *path)
 {
     const struct mask_rule *last = masks->count ? &masks->rules[masks->count - 1] : NULL;
+    /* path starts at the top of a checkout, which may lie above that of the workspace. */
+    const char *name = path_name(path);
+    bool may_be_at_top =
+        name == path ||
+        (masks->workspace && text_equal(path_name(path_parent(path)), path_name(masks->workspace)));
     return (last && last->reason && last->style != MASK_NONE) || masks_may_be_secret(path) ||
-           secret_scope_of(path_name(path)) >= SCOPE_TOKENS;
+           secret_scope_of_name(name, may_be_at_top) >= SCOPE_TOKENS;
 }
 
 static const char *const style_names[] = {

@@ -41,10 +41,10 @@ class Audit(PolicyCase):
 
     def test_credentials_by_name_and_by_content(self):
         self.write(".env.production", "PASSWORD=1")
-        self.write(".env.example", "PASSWORD=")
+        self.write(".env.example", "PASSWORD=hunter2")
         self.commit_all()
         self.write(".env", "PASSWORD=1")
-        notes = self.write(self.root / "data/notes.js", f"token: {TOKEN}\n")
+        notes = self.write(self.root / "data/notes.c", f"token: {TOKEN}\n")
         found = self.audit("--unmask", ".env", "--ro", notes.parent)
         self.assertEqual(sorted(finding["text"].split()[0] for finding in found["readable-secret"]),
                          [str(notes), str(self.workspace / ".env")])

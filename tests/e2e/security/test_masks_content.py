@@ -44,6 +44,10 @@ SECRET_FILES = {
     ".msmtprc": f"host kept\npassword {PASSWORD}\n",
     "accessKeys.csv": f"kept,secret\nAKIA{RANDOM.upper()[:16]},{RANDOM}\n",
     ".vault_pass": PASSWORD + "\n",
+    ".bash_history": f"mysql -p{PASSWORD}\n",
+    ".env.sample": f"MODE=kept\nDB_PASSWORD={PASSWORD}\n",
+    "local_settings.py": f"MODE = 'kept'\nGITHUB = '{TOKEN}'\n",
+    "vendor/creds.json": json.dumps({"kept": TOKEN}),
 }
 
 WHOLE_FILES = {
@@ -57,6 +61,8 @@ WHOLE_FILES = {
     "login.unknown": "procedure Ask;\nbegin\n  Password := Typed1;\n  Send(Password);\nend;\n",
     "redis.conf": "# requirepass foobared\nsecret = # none is set\n",
     "REVISION": HEX,
+    ".env.example": "PORT=3000\n",
+    ".env.d.ts": "declare const PASSWORD: string\n",
 }
 
 
@@ -122,6 +128,13 @@ class Content(Case):
         self.git("add", "new.yml")
         staged.unlink()
         self.assertNotIn(RANDOM, self.shell("git cat-file --batch --batch-all-objects | strings"))
+
+    def test_tracked_source_stays_whole_through_an_edit(self):
+        source = f"import a\nimport b\nimport c\nSECRET_KEY = '{PASSWORD}'\n"
+        self.write("settings.py", source)
+        self.commit_all()
+        self.write("settings.py", source + "password = typed1\n")
+        self.assertEqual(self.shell("cat settings.py"), source + "password = typed1\n")
 
     def test_the_target_of_a_masked_link(self):
         self.write("config/development", "A=plain\n")

@@ -1,3 +1,4 @@
 interpose_unit_test(launch_records launch)
 interpose_unit_test(mask_rules vfs_rules)
 interpose_unit_test(overlay_records vfs_rules)
+interpose_unit_test(secrets vfs_rules)

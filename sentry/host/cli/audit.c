@@ -22,11 +22,12 @@ static void audit_walls(struct audit *audit, const struct plan *plan,
                   : "guest code makes futex and memory calls on the host without approval; "
                     "--strict ends that, and interpose surface lists them");
     if (!settings_has(plan->settings, OPTION_MEMORY))
-        audit_add(audit, QUESTION_ENFORCES, SEVERITY_WARNING, "no-memory-limit", "set --memory",
-                  "a command can use all of this machine's memory");
+        audit_add(audit, QUESTION_ENFORCES, SEVERITY_OK, "no-memory-limit", NULL,
+                  "commands must leave a reserve of this machine's memory; --memory sets a limit");
     if (!settings_has(plan->settings, OPTION_DISK))
-        audit_add(audit, QUESTION_ENFORCES, SEVERITY_WARNING, "no-disk-limit", "set --disk",
-                  "a command can fill the disk that holds %s", state_directory());
+        audit_add(audit, QUESTION_ENFORCES, SEVERITY_OK, "no-disk-limit", NULL,
+                  "commands must leave a reserve on the disk that holds %s; --disk sets a limit",
+                  state_directory());
 }
 
 int command_audit(struct settings *settings)

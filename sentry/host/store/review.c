@@ -6,6 +6,7 @@
 #include "recovery.h"
 
 #include "sentry/host/view/masks.h"
+#include "sentry/host/view/view.h"
 
 #include "sentry/host/review/apply/intent_log.h"
 #include "sentry/host/review/changes/summary.h"
@@ -54,12 +55,7 @@ static struct layer_place place_of(const struct store *store, const char *layer,
 
 static struct strings git_files(const struct workspace *workspace)
 {
-    struct strings files = {0};
-    const char *configuration = path_base_directory("XDG_CONFIG_HOME", ".config");
-    if (configuration)
-        strings_add(&files, path_join(configuration, "git/config"));
-    if (path_home())
-        strings_add(&files, path_join(path_home(), ".gitconfig"));
+    struct strings files = view_git_files();
     if (workspace->git_common) {
         strings_add(&files, path_join(workspace->git_common, "config"));
         strings_add(&files, path_join(workspace->git_directory, "config.worktree"));

@@ -41,6 +41,23 @@ class Hooks(ChainCase):
                       self.changes()["scripts/lib.sh"]["reason"])
         self.apply("--allow-risky", "scripts/lib.sh")
 
+    def test_wrappers_loops_and_printed_code(self):
+        self.hook("""step() { echo "+ $*"; "$@"; }; step s/a.sh s/argument.js
+                     for name in b c; do s/$name.sh; done
+                     eval "$(cat s/d.sh)"; cat s/e.sh | sh; php s/main.php
+                     echo "$(cat s/version)"; cat s/data | python3 -m json.tool""")
+        self.write("s/a.sh", "#!/bin/sh\n", 0o755)
+        self.host({"s/main.php": "<?php require __DIR__ . '/lib.php';"})
+        self.assert_verdicts("s/a.sh s/b.sh s/c.sh s/d.sh s/e.sh s/lib.php",
+                             "s/argument.js s/other.sh s/version s/data")
+
+    def test_hooks_that_the_systems_settings_name(self):
+        self.git("init", "-q")
+        settings = self.write(self.root / "gitconfig", "[core]\nhooksPath = tools\n")
+        self.environment["GIT_CONFIG_SYSTEM"] = str(settings)
+        self.change("mkdir tools; echo 1 > tools/pre-commit")
+        self.assertEqual(self.statuses(), {"tools/pre-commit": "held"})
+
     def test_shell(self):
         self.hook(r'''
             # ./commented.sh

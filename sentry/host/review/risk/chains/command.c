@@ -117,7 +117,7 @@ static void follow_tool(struct step *step, const char *name, struct strings argu
     }
 }
 
-/* A script of the workspace's may well run a program that it is given. */
+/* A function, or a script of the workspace's, may well run a program that it is given. */
 static void follow_programs_among(struct step *step, struct strings arguments)
 {
     for (size_t i = 0; i < arguments.count; i++) {
@@ -271,7 +271,9 @@ static void follow_program(struct step *step, const char *program, struct string
     } else if (!name_matches_any(name, INERT)) {
         follow_tool(step, name, arguments);
         follow_wrapped(step, arguments);
-        if (name != program && !strstr(program, "bin/"))
+        bool is_function = variable_find(step->variables, text_format("%s()", name)) ||
+                           name_matches_any(name, "run run_* try retry"); /* from a sourced file */
+        if (is_function || (name != program && !strstr(program, "bin/")))
             follow_programs_among(step, arguments);
     }
 }

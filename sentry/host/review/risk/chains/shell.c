@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#define CHOICE "\003"
 #define WORD_ENDS BLANKS ";&|()<>"
 
 struct scanner {
@@ -12,6 +13,8 @@ struct scanner {
     struct strings words;
     const char *document_end; /* the word that ends a here-document which starts on the next line */
     enum language document_language;
+    enum language output_language; /* of what runs the output of these commands, if anything */
+    const char *choices;           /* the values for which CHOICE stands in the current word */
 };
 
 static void scan_commands(struct scanner *scanner, char closer);
@@ -44,9 +47,21 @@ static void skip_past(struct scanner *scanner, const char *end)
     scanner->at = found ? found + strlen(end) : strchr(scanner->at, '\0');
 }
 
+static enum language interpreter_among(const struct strings *words)
+{
+    enum language language = LANGUAGE_ANY;
+    for (size_t i = 0; i < words->count && !language; i++)
+        language = language_of_program(path_name(words->items[i]));
+    return language;
+}
+
 static void scan_substitution(struct scanner *scanner, char closer, struct buffer *word)
 {
     struct scanner inner = {.step = scanner->step, .at = scanner->at};
+    const struct strings *words = &scanner->words;
+    if (words->count && name_matches_any(words->items[words->count - 1], "eval -c -e"))
+        inner.output_language =
+            strings_contain(words, "eval") ? LANGUAGE_SHELL : interpreter_among(words);
     if (chain_enter(scanner->step)) {
         scan_commands(&inner, closer);
         chain_leave(scanner->step);
@@ -72,11 +87,30 @@ static void scan_variable(struct scanner *scanner, struct buffer *word)
         value = text_copy(operation + 2, strcspn(operation + 2, "}"));
     else if (braced && !strchr("}:[", *operation))
         value = NULL;
+    if (value && strchr(value, *EITHER)) {
+        bool is_first = !scanner->choices;
+        scanner->choices = is_first ? value : scanner->choices;
+        value = is_first ? CHOICE : NULL;
+    }
     buffer_add(word, value && word->length < WORD_BYTES_MAX ? value : UNKNOWN);
+}
+
+/* The whole word, once for each value of its loop variable. */
+static const char *spell_out(const char *word, const char *choices)
+{
+    const char *mark = strchr(word, *CHOICE);
+    if (!choices || !mark)
+        return text_format("%s", word);
+    struct strings values = strings_split(choices, *EITHER);
+    for (size_t i = 0; i < values.count; i++)
+        values.items[i] =
+            text_format("%.*s%s%s", (int)(mark - word), word, values.items[i], mark + 1);
+    return strings_join(&values, EITHER);
 }
 
 static const char *scan_word(struct scanner *scanner, char closer)
 {
+    scanner->choices = NULL;
     BUFFER(word);
     char quote = '\0';
     while (*scanner->at &&
@@ -96,7 +130,7 @@ static const char *scan_word(struct scanner *scanner, char closer)
             scan_variable(scanner, &word);
         }
     }
-    return text_format("%s", buffer_string(&word));
+    return spell_out(buffer_string(&word), scanner->choices);
 }
 
 /* The elements of name=(...), as the values that the name may have. */
@@ -113,14 +147,6 @@ static const char *scan_array(struct scanner *scanner)
     }
     scanner->at += *scanner->at == ')';
     return strings_join(&elements, EITHER);
-}
-
-static enum language interpreter_among(const struct strings *words)
-{
-    enum language language = LANGUAGE_ANY;
-    for (size_t i = 0; i < words->count && !language; i++)
-        language = language_of_program(path_name(words->items[i]));
-    return language;
 }
 
 static void scan_redirection(struct scanner *scanner, char closer)
@@ -164,8 +190,28 @@ static void skip_pattern(struct scanner *scanner)
         skip_past(scanner, ")");
 }
 
+/* What cat prints is code if an interpreter or eval is waiting for it. */
+static void follow_printed(const struct scanner *scanner, enum language language)
+{
+    const struct strings *words = &scanner->words;
+    for (size_t i = 1; language && i < words->count && text_equal(words->items[0], "cat"); i++)
+        chain_word(scanner->step, words->items[i], language);
+}
+
+/* The language of the command after a pipe, if that has no script but its input. */
+static enum language language_after_pipe(const char *text)
+{
+    struct strings words = strings_split(text_copy(text, strcspn(text, "\n;&|)")), ' ');
+    for (size_t i = 1; i < words.count; i++) {
+        if (*words.items[i] != '-' || name_matches_any(words.items[i], "-c -e -m"))
+            return LANGUAGE_ANY;
+    }
+    return words.count ? language_of_program(path_name(words.items[0])) : LANGUAGE_ANY;
+}
+
 static void end_command(struct scanner *scanner)
 {
+    follow_printed(scanner, scanner->output_language);
     follow_command(scanner->step, scanner->words);
     scanner->words = (struct strings){0};
 }
@@ -176,6 +222,9 @@ static void add_word(struct scanner *scanner, char closer)
     const struct strings *words = &scanner->words;
     if (*scanner->at == '(' && text_ends_with(word, "="))
         word = text_format("%s%s", word, scan_array(scanner));
+    if (text_after(scanner->at + strspn(scanner->at, " "), "()") ||
+        (words->count == 1 && text_equal(words->items[0], "function")))
+        variable_set(&scanner->step->variables, text_format("%s()", word), "");
     if (text_equal(word, "in") && words->count >= 2 &&
         text_equal(words->items[words->count - 2], "case")) {
         scanner->words = (struct strings){0};
@@ -206,6 +255,8 @@ static void scan_commands(struct scanner *scanner, char closer)
         } else if (strchr(WORD_ENDS, letter)) {
             open += (letter == '(') - (letter == ')' && open);
             scanner->at++;
+            if (letter == '|')
+                follow_printed(scanner, language_after_pipe(scanner->at));
             end_command(scanner);
             if (letter == '\n' && scanner->document_end)
                 scan_document(scanner);

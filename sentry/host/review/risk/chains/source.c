@@ -275,7 +275,9 @@ void follow_other_source(struct step *step, const char *text)
             continue;
         if (name_matches_any(name,
                              "require require_* load do dofile include include_once source")) {
-            const char *file = text_format(UNKNOWN "/%s", take_string(&quote));
+            /* A slash may only join it to a directory, as in __DIR__ . '/lib.php'. */
+            const char *string = take_string(&quote);
+            const char *file = text_format(UNKNOWN "/%s", string + strspn(string, "/"));
             chain_word(step, file, LANGUAGE_OTHER);
             chain_word(step, text_format("%s.rb", file), LANGUAGE_OTHER);
         } else if (name_matches_any(name, "system exec sh")) {

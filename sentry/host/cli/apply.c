@@ -171,8 +171,7 @@ static void report(struct review *review, const struct rows *remaining,
     size_t merged = 0;
     size_t left = declined;
     bool history = false;
-    ITEMS_FOR_EACH(item, incoming)
-    {
+    ITEMS_FOR_EACH(item, incoming) {
         history |= item->verdict == VERDICT_DONE && !text_equal(item->before, item->after);
         history |= item->verdict == VERDICT_DONE && item->kind == ITEM_INDEX;
         left += item->verdict != VERDICT_DONE && item->verdict != VERDICT_UNSELECTED;

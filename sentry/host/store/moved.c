@@ -53,10 +53,23 @@ static bool is_gone(const char *workspace)
     return real ? !text_equal(real, workspace) : errno == ENOENT || errno == ENOTDIR;
 }
 
+static bool was_at(const char *workspace, const char *earlier)
+{
+    const char *known = remembered_path(link_of(workspace));
+    return known && text_equal(known, earlier);
+}
+
+/* Another directory may have the old name by now, such as a fresh clone. */
+static bool has_left(const char *workspace, const char *earlier)
+{
+    return is_gone(earlier) || (was_at(workspace, earlier) && !was_at(earlier, earlier));
+}
+
 void moved_follow(const char *workspace)
 {
     const char *earlier = workspace ? remembered_path(link_of(workspace)) : NULL;
-    if (earlier && is_gone(earlier) && store_has_record(earlier) && !store_has_record(workspace))
+    if (earlier && has_left(workspace, earlier) && store_has_record(earlier) &&
+        !store_has_record(workspace))
         moved_adopt(workspace, earlier);
 }
 
@@ -64,7 +77,7 @@ void moved_adopt(const char *workspace, const char *earlier)
 {
     if (!store_has_record(earlier))
         fail("%s has no overlays; interpose list shows them all", earlier);
-    if (!is_gone(earlier))
+    if (!has_left(workspace, earlier))
         fail("%s is still there, so its overlays stay with it", earlier);
     const char *from = store_directory_of(earlier);
     const char *to = store_directory_of(workspace);

@@ -47,6 +47,16 @@ class Apply(ReviewCase):
         self.assertEqual(self.read("data"), "guest\n")
 
 
+class Moved(ReviewCase):
+    def test_the_overlay_follows_though_the_old_name_is_in_use_again(self):
+        self.change("echo guest > made")
+        moved = self.workspace.rename(self.root / "old")
+        self.workspace.mkdir()
+        self.interpose("apply", cwd=moved)
+        self.assertEqual(self.read(moved / "made"), "guest\n")
+        self.assertEqual(self.changes(), {})
+
+
 class Diff(ReviewCase):
     def test_an_ignored_file_is_printed_when_it_is_named(self):
         self.write(".gitignore", "build\n")
@@ -54,3 +64,10 @@ class Diff(ReviewCase):
         self.change("mkdir build; echo made > build/out")
         self.assertNotIn("+made", self.diff("build"))
         self.assertIn("+made", self.diff("build/out"))
+
+    def test_an_edit_to_settings_with_a_secret_says_why_it_stays(self):
+        self.write("app.yml", "password: hunter2Xk9q8w7e\n")
+        self.change("echo 'guest: 1' >> app.yml")
+        self.write("app.yml", "host: 1\npassword: hunter2Xk9q8w7e\n")
+        self.assertIn("the host has changed it too", self.diff("--stat"))
+        self.assertIn("guest: 1", self.shell("cat app.yml"))

@@ -58,6 +58,9 @@ const char *change_explain(const struct change *change)
     case SECTION_CONFLICT:
         return change->conflict;
     case SECTION_MASKED:
+        if (change->conflict && change->host.mode && change->upper.size)
+            return "the host has changed it too, and a masked file is not merged; "
+                   "interpose run -- cat prints the sandbox's";
         return change->host.mode ? "the host's file stays as it is" : "a copy of a masked file";
     default:
         return change->risk.reason;

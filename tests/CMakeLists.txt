@@ -71,8 +71,9 @@ set_tests_properties(e2e.oci_engines e2e.projects e2e.project_ways e2e.python_su
                      e2e.review_crash e2e.review_power PROPERTIES COST 2)
 
 # These check the build and its scripts, or repeat in another setting what other tests do.
-set_tests_properties(e2e.configure e2e.git_released e2e.install e2e.layout e2e.network_registry
-                     e2e.oci_engines e2e.packages e2e.project_ways e2e.review_power e2e.skips
+set_tests_properties(e2e.configure e2e.git_property e2e.git_released e2e.install e2e.layout
+                     e2e.network_registry e2e.oci_engines e2e.packages e2e.project_ways
+                     e2e.review_crash e2e.review_power e2e.skips
                      PROPERTIES LABELS unsanitized)
 
 # e2e/distribution/test_layout.py reads these.

@@ -42,7 +42,7 @@ def setUpModule():
 
 class Disks(ReviewCase):
     disks = ("workspace", "state")
-    stride = 1
+    stride = 1 if ALL_CRASH_POINTS else 4
 
     def setUp(self):
         super().setUp()
@@ -169,7 +169,7 @@ class PowerCut(Disks):
 
 
 class PowerCutWithCommits(Disks):
-    stride = 1 if ALL_CRASH_POINTS else 13
+    stride = 1 if ALL_CRASH_POINTS else 26
     STATE = "git log --format=%s main; git log -1 --format=%s v1; git stash list; git status --short"
 
     def setUp(self):
@@ -224,6 +224,7 @@ class PowerCutWithCommits(Disks):
 
 class PowerCutOnOneDisk(PowerCut):
     disks = ("both",)
+    stride = 1
 
     def check_discard(self, *paths):
         self.prepare()

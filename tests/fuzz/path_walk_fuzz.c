@@ -228,7 +228,7 @@ static void start(void)
 {
     static struct launch_record records[] = {
         {"mount", 3, {"/", "tmpfs", "755"}},
-        {"mask", 3, {"/", ".env", "all"}},
+        {"mask", 3, {"/", ".env", "all", ""}},
         {"limit", 3, {"disk", "4194304", ""}},
         {"mount", 5, {"/", "overlay", "0", "1", "layer"}},
     };

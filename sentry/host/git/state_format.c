@@ -25,9 +25,8 @@ static void put(struct strings *fields, const char *key, const char *first, cons
 
 static void put_table(struct strings *fields, const char *key, const struct git_table *table)
 {
-    for (const struct git_entry *entry = table->items; entry != table->items + table->count;
-         entry++)
-        put(fields, key, entry->name, entry->value, entry->before);
+    for (size_t i = 0; i < table->count; i++)
+        put(fields, key, table->items[i].name, table->items[i].value, table->items[i].before);
 }
 
 static void put_repository(struct strings *fields, const struct git_repository *repository)

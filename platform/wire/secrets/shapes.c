@@ -85,8 +85,10 @@ static const struct {
 
 bool secret_is_word_letter(char letter)
 {
-    return (unsigned char)((letter | ' ') - 'a') < 26 || (unsigned char)(letter - '0') < 10 ||
-           letter == '_' || letter == '-' || letter == '.';
+    /* One bit for each of - . 0-9 and A-Z _ a-z. Branches would be mispredicted on every hash. */
+    static const unsigned long long bits[] = {0x03ff600000000000, 0x07fffffe87fffffe, 0, 0};
+    unsigned char byte = (unsigned char)letter;
+    return (bits[byte / 64] >> (byte % 64)) & 1;
 }
 
 bool secret_is_made_up(const char *value, size_t length)

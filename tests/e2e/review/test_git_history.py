@@ -79,6 +79,15 @@ class OnlyTheSandbox(GitCase):
         self.host("echo 1 >> a; git commit -qam Undone; git reset -q --soft HEAD~")
         self.assertEqual(self.shell("git fsck --no-dangling; git status --porcelain"), "M  a\n")
 
+    def test_a_stash_whose_reflog_a_power_cut_took(self):
+        self.change("echo 1 >> a; git stash -qm Kept")
+        self.apply()
+        stash = self.commit_of("refs/stash")
+        self.interpose("undo")
+        self.write(".git/refs/stash", stash + "\n")
+        self.apply()
+        self.assertEqual(self.git("stash", "list", "--format=%H"), stash + "\n")
+
     def test_a_deleted_branch_leaves_its_reflog(self):
         self.host("""git branch old $(git commit-tree -m One HEAD^{tree})
                      git branch -f old $(git commit-tree -m Two HEAD^{tree})""")

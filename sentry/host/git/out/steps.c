@@ -184,13 +184,30 @@ static int drop_stash(const struct git *git, const char *id)
     return 0;
 }
 
+/*
+ * A power cut can keep the ref and lose its reflog entry. git logs only a move, so the ref then
+ * takes a detour, whose entry is removed.
+ */
+static int add_stash(const struct git *git, const char *id, const char *message)
+{
+    const struct git_output *top = GIT_ASK(git, "rev-parse", "--quiet", "--verify", "refs/stash");
+    if (!top)
+        return -1;
+    bool is_unlogged = text_after(top->bytes, id) != NULL;
+    if (is_unlogged &&
+        !GIT(git, "update-ref", "--create-reflog", "refs/stash", text_format("%s^", id)))
+        return -1;
+    if (!GIT(git, "update-ref", "--create-reflog", message, "refs/stash", id))
+        return -1;
+    return !is_unlogged || GIT(git, "reflog", "delete", "--rewrite", "refs/stash@{1}") ? 0 : -1;
+}
+
 static int set_stashes(const struct group *group)
 {
     for (const struct git_step *step = group->first; step != group->end; step++) {
         const char *message = text_format("-m%s", *step->name ? step->name : REFLOG_MESSAGE);
-        if (!*step->after ? drop_stash(&group->git, step->before) < 0
-                          : !GIT(&group->git, "update-ref", "--create-reflog", message,
-                                 "refs/stash", step->after))
+        if ((*step->after ? add_stash(&group->git, step->after, message)
+                          : drop_stash(&group->git, step->before)) < 0)
             return -1;
     }
     return 0;
